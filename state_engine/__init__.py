@@ -1,0 +1,1 @@
+"""Renders, compiles and applies Salt SLS trees on one machine."""

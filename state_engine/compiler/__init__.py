@@ -1,0 +1,1 @@
+"""From SLS names to checked, ordered steps, without changing the machine."""

@@ -1,0 +1,1 @@
+"""The built-in state modules: each file here is the module of that name."""
