@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+MAX_MESSAGES = 100
+
 
 class Refusal(Exception):
     """One or more messages, each complete enough to act on."""
@@ -28,7 +30,10 @@ class Problems:
     def refuse_if_any(self) -> None:
         if self._messages:
             # A mistake inside a loop or under `names` would otherwise be listed once for each turn.
-            raise Refusal(*dict.fromkeys(self._messages))
+            messages = list(dict.fromkeys(self._messages))
+            if len(messages) > MAX_MESSAGES:
+                messages[MAX_MESSAGES:] = [f"{len(messages) - MAX_MESSAGES} more errors are not shown."]
+            raise Refusal(*messages)
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

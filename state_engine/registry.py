@@ -3,9 +3,13 @@
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from state_engine.errors import choices
 from state_engine.plugin import State
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoints
 
 ENTRY_POINT_GROUP = "rackwright.state_modules"
 
@@ -20,17 +24,26 @@ def find_state(module: str, function: str) -> type[State]:
 
 
 @cache
-def _load(module: str) -> dict[str, type[State]]:
-    built_in = [path.stem for path in (Path(__file__).parent / "states").glob("[!_]*.py")]
-    if module in built_in:
-        return dict(import_module(f"state_engine.states.{module}").STATES)
-
+def installed_modules() -> "EntryPoints":
     # Importing this and reading every package's metadata takes longer than a small run.
     from importlib.metadata import entry_points
 
-    installed = entry_points(group=ENTRY_POINT_GROUP)
+    return entry_points(group=ENTRY_POINT_GROUP)
+
+
+@cache
+def _built_in_modules() -> list[str]:
+    return [path.stem for path in (Path(__file__).parent / "states").glob("[!_]*.py")]
+
+
+@cache
+def _load(module: str) -> dict[str, type[State]]:
+    if module in _built_in_modules():
+        return dict(import_module(f"state_engine.states.{module}").STATES)
+
+    installed = installed_modules()
     if module not in installed.names:
-        offer = choices(module, {*built_in, *installed.names})
+        offer = choices(module, {*_built_in_modules(), *installed.names})
         raise ValueError(f"The state module {module!r} is not supported.{offer}")
     try:
         return dict(installed[module].load().STATES)

@@ -1,6 +1,7 @@
 """The text of a tree's files, and places in it that errors can point to."""
 
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,6 +54,10 @@ class Source:
         self._trace = trace
         self._origins: list[str] | None = None
 
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self.text.split("\n")
+
     def locate(self, line: int) -> str:
         if self._trace is None:
             return f"{self.name}:{line}"
@@ -64,7 +69,7 @@ class Source:
 
     def likely_cause(self, line: int) -> str:
         """Names a character on the line that looks like YAML's syntax and is not."""
-        text = "".join(self.text.split("\n", line)[line - 1 : line])
+        text = "".join(self._lines[line - 1 : line])
         if text.lstrip(" ").startswith("\t"):
             return " The line is indented with a tab; use spaces."
         for character, description in _LOOKALIKES.items():

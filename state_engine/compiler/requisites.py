@@ -13,6 +13,8 @@ from state_engine.source import Place
 KINDS = ("require", "watch", "onchanges")
 KEYWORDS = frozenset([*KINDS, *(f"{kind}_in" for kind in KINDS)])
 _LONGEST_CYCLE_SHOWN = 20
+# Finding the nearest name reads every ID, which is too slow to do for thousands of mistakes.
+_MOST_OFFERS = 10
 
 
 class Edge(NamedTuple):
@@ -31,6 +33,7 @@ class _Index:
 
     def __init__(self, chunks: list[Chunk], sls_names: set[str]) -> None:
         self._positions = {chunk: position for position, chunk in enumerate(chunks)}
+        self._offers: dict[tuple[str, str], str] = {}
         self._tables: dict[str, dict[str, list[Chunk]]] = defaultdict(dict)
         self._tables["sls"] = {sls: [] for sls in sorted(sls_names)}
         for chunk in chunks:
@@ -54,7 +57,9 @@ class _Index:
     def _hint(self, scope: str, value: str) -> str:
         if scope != "sls" and value in self._tables["id"]:
             return f" Did you mean '{self._tables['id'][value][0].declaration.module}: {value}'?"
-        return nearest(value, self._tables[scope]) or " Is its SLS included?"
+        if (scope, value) not in self._offers and len(self._offers) < _MOST_OFFERS:
+            self._offers[scope, value] = nearest(value, self._tables[scope])
+        return self._offers.get((scope, value)) or " Is its SLS included?"
 
 
 def link(chunks: list[Chunk], sls_names: set[str], problems: Problems) -> Graph:

@@ -29,9 +29,8 @@ def contents_text(value: Any) -> str:
     lines = value if isinstance(value, list) else [value]
     if any(isinstance(line, dict | list | None) for line in lines):
         raise ValueError("it must be text or a list of lines. Quote a line that holds ': '.")
-    if value == "":
-        return ""
-    return "".join(str(line).removesuffix("\n") + "\n" for line in lines)
+    # An empty item gives no line, as in Salt, so that moving from Salt rewrites no file.
+    return "".join(f"{line}\n" for item in lines for line in str(item).splitlines())
 
 
 def salt_urls(value: Any) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The Jinja filters that Salt adds to the standard ones."""
+"""How templates write data: Salt's extra filters, and the form of a printed mapping."""
 
 import json
 from collections.abc import Callable
@@ -37,6 +37,23 @@ def to_yaml(value: Any, flow_style: bool = True) -> str:
         value, Dumper=_Dumper, default_flow_style=flow_style, allow_unicode=True, width=_NO_WRAPPING
     )
     return text.removesuffix("\n...\n").strip()
+
+
+def printed(value: Any) -> Any:
+    """What `{{ value }}` writes. Lists and mappings look like Python, so that YAML can read them back."""
+    return _literal(value) if type(value) in (dict, list) else value
+
+
+def _literal(value: Any, *, in_mapping: bool = False) -> str:
+    if type(value) is dict:
+        pairs = (f"{key!r}: {_literal(item, in_mapping=True)}" for key, item in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    if type(value) is list:
+        return f"[{', '.join(map(_literal, value))}]"
+    # YAML reads escapes only between double quotes. Salt uses them for a mapping's values alone.
+    if in_mapping and isinstance(value, str) and not value.isprintable():
+        return to_json(value)
+    return repr(value)
 
 
 FILTERS: dict[str, Callable[..., str]] = {"json": to_json, "yaml": to_yaml}

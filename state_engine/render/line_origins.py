@@ -10,7 +10,7 @@ from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
 
 # Template files cannot hold NUL: `read_text` refuses it.
-_MARKER = re.compile("\0([^\0]*)\0")
+_MARKER = re.compile(r"\x00([^\x00]*:\d+)\x00")
 
 
 class MarkLines(Extension):

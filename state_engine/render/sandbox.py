@@ -12,7 +12,7 @@ from jinja2.loaders import BaseLoader
 from jinja2.sandbox import SandboxedEnvironment
 
 from state_engine.errors import Refusal
-from state_engine.render.filters import FILTERS
+from state_engine.render.filters import FILTERS, printed
 from state_engine.render.line_origins import MarkLines
 from state_engine.roots import Roots
 from state_engine.source import read_text
@@ -44,6 +44,7 @@ class Sandbox(SandboxedEnvironment):
         super().__init__(
             loader=_RootsLoader(self, roots, env),
             undefined=_Undefined,
+            finalize=printed,
             keep_trailing_newline=True,
             extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols", *([MarkLines] if mark_lines else [])],
             # A cached template keeps its imported values, which would leak from one SLS into the next.

@@ -125,8 +125,8 @@ class _Builder:
     def _scalar(self, event: Any) -> Any:
         text = event.value
         self._size += len(text)
-        if not event.style and (text[:1] in ODD_SPACES or text[-1:] in ODD_SPACES):
-            raise self._place(event).refusal(f"{text!r} starts or ends with a space that YAML takes as text.")
+        if not event.style and (text.removeprefix("-")[:1] in ODD_SPACES or text[-1:] in ODD_SPACES):
+            raise self._place(event).refusal(f"{text!r} has a space that YAML takes as text.")
         tag = event.tag or self._parser.resolve(yaml.ScalarNode, text, event.implicit)
         if tag not in _SCALARS:
             raise self._place(event).refusal(f"The YAML tag {tag!r} is not supported.")

@@ -59,12 +59,13 @@ class Managed(_OwnedPath):
 
     def _plan_creation(self, context: Context, path: Path, access: Access) -> Plan:
         parents = missing_parents(path, context.forecast, makedirs=self.makedirs)
-        content = self._content(context) or b""
+        content = self._content(context)
+        news = {"new": f"file {self.name} created"} if content is None else {"diff": "New file"}
 
         def create() -> Outcome:
             make_directories(parents, access.for_parents())
-            replace_file(path, content, access, None)
-            return Outcome(f"Created {self.name}", {"diff": "New file", **access.changes(None)})
+            replace_file(path, content or b"", access, None)
+            return Outcome(f"Created {self.name}", news | access.changes(None))
 
         effects = {**dict.fromkeys(parents, Kind.DIRECTORY), path: Kind.FILE}
         return Plan(f"Would create {self.name}", {"newfile": self.name}, create, effects)
@@ -114,7 +115,8 @@ class Managed(_OwnedPath):
         raise StateFailed(f"No source {urls} in environment {context.env!r}")
 
     def _render(self, context: Context, name: str, text: str, url: str | None) -> bytes:
-        own = {"name": self.name, "source": url, "user": self.user, "group": self.group}
+        mode = None if self.mode is None else f"{self.mode:04o}"
+        own = {"name": self.name, "source": url, "user": self.user, "group": self.group, "mode": mode}
         return context.renderer.template(context.env, name, text, own | self.defaults | self.context).encode()
 
 
@@ -131,9 +133,9 @@ class Directory(_OwnedPath):
 
         def update() -> Outcome:
             access.apply(path)
-            return Outcome(f"Updated {self.name}", changes)
+            return Outcome(f"Updated {self.name}", {self.name: changes})
 
-        return Plan(f"Would update {self.name}", changes, update, effects={})
+        return Plan(f"Would update {self.name}", {self.name: changes}, update, effects={})
 
     def _plan_creation(self, context: Context, path: Path, access: Access) -> Plan:
         parents = missing_parents(path, context.forecast, makedirs=self.makedirs)
