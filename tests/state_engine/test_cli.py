@@ -1,0 +1,164 @@
+"""`rackwright-call`: its configuration, functions, output and exit codes."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from state_engine import config
+from state_engine.cli import main
+from state_engine.grains import system_grains
+from state_engine.lock import run_lock
+from tests.state_engine.conftest import Lab
+
+
+def test_the_process_prints_only_json_and_writes_only_its_lock(lab: Lab) -> None:
+    lab.write("web/init.sls", "hello: {cmd.run: [name: echo hi]}")
+    before = set(lab.base.rglob("*"))
+    command = [sys.executable, "-m", "state_engine", *lab.command("state.apply", "web")]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    [(key, result)] = json.loads(done.stdout)["local"].items()
+    assert (key, result["__sls__"], done.stderr) == ("cmd_|-hello_|-echo hi_|-run", "web", "")
+    assert " ".join(result) == "name changes result comment __sls__ __id__ __run_num__ start_time duration"
+    assert set(lab.base.rglob("*")) - before == {lab.base / "cache", lab.base / "cache/state.lock"}
+
+
+def test_termination_is_reported_as_json(lab: Lab) -> None:
+    lab.write("main.sls", "kill -TERM $PPID; sleep 20: cmd.run")
+    command = [sys.executable, "-m", "state_engine", *lab.command("state.apply", "main")]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "")
+    assert "interrupted" in json.loads(done.stdout)["local"][0]
+
+
+def test_a_tree_without_jinja_loads_neither_jinja_nor_package_metadata(lab: Lab) -> None:
+    lab.write("main.sls", "a: test.nop")
+    script = "import sys; from state_engine.cli import main; main(); print(*sys.modules, file=sys.stderr)"
+    command = [sys.executable, "-c", script, *lab.command("state.apply", "main")]
+    modules = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "state_engine.states.test" in modules
+    assert not {"jinja2", "importlib.metadata"} & set(modules)
+
+
+def test_no_top_match_is_a_failed_result(lab: Lab) -> None:
+    lab.write("top.sls", "base: {'db*': [main]}")
+    assert lab.call("state.highstate")["no_|-states_|-states_|-None"]["result"] is False
+    assert lab.status == 2
+
+
+def test_flags_override_the_configuration(lab: Lab) -> None:
+    (lab.work / "top.sls").write_text("base: {db1: [a, b]}")
+    assert lab.call("state.show_top", "--id", "db1", "--file-root", str(lab.work)) == {"base": ["a", "b"]}
+
+
+def test_text_is_the_default_and_a_failure_exits_with_1(lab: Lab) -> None:
+    lab.write("main.sls", "a: test.fail_without_changes")
+    assert main(["--local", "-c", str(lab.base), "state.sls", "main"]) == 1
+    assert lab.capsys.readouterr().out.startswith("failed    test.fail_without_changes  a  (main)\n")
+
+
+def test_a_master_is_refused(lab: Lab) -> None:
+    assert main(["-c", str(lab.base), "test.ping"]) == 1
+    assert "--local" in lab.capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["state.aply"], "Did you mean 'state.apply'?"),
+        (["state.apply", "tset=True"], "Did you mean 'test'?"),
+        (["state.apply", "test=Ture"], "True or False"),
+        (["state.apply", "pillar={}"], "does not support the argument 'pillar'"),
+        (["state.apply", "a", "b"], "commas"),
+        (["state.apply", ""], "empty"),
+        (["state.sls"], "empty"),
+        (["state.highstate", "a"], "does not support"),
+        (["state.apply", "web.sls"], "Leave out '.sls'"),
+    ],
+)
+def test_bad_calls(lab: Lab, words: list[str], message: str) -> None:
+    [error] = lab.call(*words)
+    assert message in error
+    assert lab.status == 1
+
+
+def test_lowstate_shows_numbers_and_added_requisites(lab: Lab) -> None:
+    lab.write("top.sls", "base: {'*': [main]}")
+    lab.write("main.sls", "a: test.nop\nb: {test.nop: [names: [x], require_in: [a], order: last]}")
+    common = {"state": "test", "fun": "nop", "__sls__": "main", "__env__": "base"}
+    assert lab.call("state.show_lowstate") == [
+        {**common, "__id__": "a", "name": "a", "order": 10000, "require": [{"test": "b"}]},
+        {**common, "__id__": "b", "name": "x", "order": 1010100.0001, "require_in": ["a"]},
+    ]
+
+
+def test_environments_have_their_own_roots(lab: Lab) -> None:
+    lab.configure(
+        file_roots={"dev": [str(lab.root / "dev")], "base": [str(lab.root / "none"), str(lab.root)]}
+    )
+    lab.write("top.sls", "base: {'*': [a]}")
+    lab.write("a.sls", "a: test.nop")
+    lab.write("dev/top.sls", "dev: {'*': [a]}\nbase: {'*': [ignored]}")
+    lab.write("dev/a.sls", "b: test.nop")
+    assert [(low["__env__"], low["name"]) for low in lab.call("state.show_lowstate")] == [
+        ("base", "a"),
+        ("dev", "b"),
+    ]
+
+
+def test_a_chain_may_be_longer_than_the_recursion_limit(lab: Lab) -> None:
+    last = sys.getrecursionlimit() + 500
+    sls = "".join(f"s{n}: {{test.nop: [require: [s{n + 1}]]}}\n" for n in range(last))
+    assert list(lab.apply(f"{sls}s{last}: test.nop")) == [f"s{n}" for n in range(last, -1, -1)]
+
+
+def test_a_flood_of_errors_is_cut_short(lab: Lab) -> None:
+    lab.write("main.sls", "".join(f"s{n}: {{test.nop: [require: [gone{n}]]}}\n" for n in range(150)))
+    errors = lab.call("state.apply", "main")
+    assert (len(errors), errors[-1]) == (101, "50 more errors are not shown.")
+
+
+def test_runs_do_not_overlap(lab: Lab) -> None:
+    lab.write("main.sls", "WORK/file: file.managed")
+    with run_lock(lab.base / "cache", wait=False):
+        assert "in progress" in lab.call("state.apply", "main")[0]
+        assert (lab.status, list(lab.work.iterdir())) == (1, [])
+    lab.call("state.apply", "main", "queue=True")
+    assert (lab.work / "file").exists()
+
+
+def test_a_missing_default_configuration_is_fine(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
+    monkeypatch.setattr(config, "DEFAULT_FOLDER", tmp_path / "none")
+    assert config.load_config(None).file_roots == {"base": [Path("/srv/salt")]}
+
+
+def test_a_missing_named_folder_is_refused(lab: Lab) -> None:
+    assert "does not exist" in lab.call("-c", str(lab.base / "none"), "test.ping")[0]
+
+
+def test_yaml_configuration_with_drop_ins_and_grains(lab: Lab) -> None:
+    (lab.base / "minion").write_text("master: ignored\nid: first\ngrains: {os: Mine}")
+    (lab.base / "minion.d").mkdir()
+    (lab.base / "minion.d/id.conf").write_text("id: second")
+    (lab.base / "grains").write_text("role: web")
+    grains = lab.call("grains.items")
+    assert (grains["id"], grains["os"], grains["role"]) == ("second", "Mine", "web")
+    assert grains["num_cpus"] > 0
+
+
+def test_a_configured_dry_run_holds_unless_overridden(lab: Lab) -> None:
+    lab.configure(test=True)
+    assert lab.one("test.succeed_with_changes")["result"] is None
+    assert lab.one("test.succeed_with_changes", "test=False")["result"] is True
+
+
+def test_a_malformed_option_is_named(lab: Lab) -> None:
+    lab.configure(file_roots={"base": "/srv/salt"})
+    assert "'file_roots' must give a list" in lab.call("test.ping")[0]
+
+
+def test_a_derived_system_joins_its_family() -> None:
+    grains = system_grains({"ID": "pop", "NAME": "Pop", "ID_LIKE": "ubuntu debian", "VERSION_ID": "22.04"})
+    assert (grains["os"], grains["os_family"], grains["osmajorrelease"]) == ("Pop", "Debian", 22)
