@@ -1,0 +1,1 @@
+"""What every service stands on: config, database, HTTP, sign-in, messaging, tasks and events."""

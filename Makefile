@@ -1,0 +1,56 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test test-all test-rigs lint bench samples clean
+
+demo: $(VENV)/.runtime
+	$(BIN)/rackwright demo $(ARGS)
+
+test: $(VENV)/.test
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+test-all: $(VENV)/.all .venv-peers/.installed
+	$(BIN)/pytest -n 2 -m "not rig" --no-skips $(ARGS)
+
+test-rigs: $(VENV)/.all .venv-peers/.installed
+	$(BIN)/pytest -m rig --no-skips $(ARGS)
+
+lint: $(VENV)/.all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.runtime
+	$(BIN)/python benchmarks/startup.py
+
+samples: $(VENV)/.runtime
+	$(BIN)/oslo-config-generator --namespace rackwright --wrap-width 100 --output-file etc/rackwright.conf.sample
+	$(BIN)/oslopolicy-sample-generator --namespace rackwright --output-file etc/policy.yaml.sample
+
+clean:
+	rm -rf $(VENV) .venv-peers .tox build dist *.egg-info
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rackwright needs Python 3.11 or newer. Name one: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: setup.cfg constraints.txt | $(BIN)/pip
+	$(PIP) --editable .
+	@touch $@
+
+$(VENV)/.test: setup.cfg constraints.txt | $(BIN)/pip
+	$(PIP) --editable '.[test]'
+	@touch $@ $(VENV)/.runtime
+
+$(VENV)/.all: setup.cfg constraints.txt | $(BIN)/pip
+	$(PIP) --editable '.[test,lint,postgresql,mysql]'
+	@touch $@ $(VENV)/.test $(VENV)/.runtime
+
+# Stock clients and emulators get their own environment, so that they share no library with the product.
+.venv-peers/.installed: tests/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement tests/peers.txt
+	@touch $@

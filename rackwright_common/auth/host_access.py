@@ -1,0 +1,61 @@
+"""Join tokens, and the credential that each joined host holds."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from rackwright_common.auth import secret_values
+from rackwright_common.auth.caller import Caller
+from rackwright_common.db import clock
+from rackwright_common.db.columns import Row
+from rackwright_common.db.writes import upsert
+from rackwright_common.errors import Unauthorized
+from rackwright_common.tables import host_credentials, join_tokens
+
+_HOLDER = sa.select(host_credentials).where(host_credentials.c.digest == sa.bindparam("digest"))
+
+
+def issue_join_token(
+    conn: sa.Connection, *, uses: int, enable: bool, expires_at: datetime, rejoin_host_uuid: str | None
+) -> str:
+    secret = secret_values.new(secret_values.JOIN_TOKEN)
+    terms = {
+        "uses_left": uses,
+        "enable": enable,
+        "expires_at": expires_at,
+        "rejoin_host_uuid": rejoin_host_uuid,
+    }
+    conn.execute(join_tokens.insert(), {"digest": secret_values.digest(secret)} | terms)
+    return secret
+
+
+def spend_join_token(conn: sa.Connection, secret: str) -> Row:
+    """Take one use of the token and return its terms. A join that fails rolls the use back."""
+    this = join_tokens.c.digest == secret_values.digest(secret)
+    token = conn.execute(sa.select(join_tokens).where(this).with_for_update()).first()
+    if token is None:
+        problem = "is not known here"
+    elif token.expires_at <= clock.now(conn):
+        problem = f"expired at {token.expires_at:%Y-%m-%d %H:%M:%S} UTC"
+    elif token.uses_left < 1:
+        problem = "has been used by as many hosts as it allows"
+    else:
+        conn.execute(join_tokens.update().where(this).values(uses_left=join_tokens.c.uses_left - 1))
+        return token
+    raise Unauthorized(
+        f"The join token {problem}. Make another with 'rackwright host token'.", code="join_token"
+    )
+
+
+def set_credential(conn: sa.Connection, host_uuid: str, host_name: str, secret: str) -> None:
+    credential = {"host_name": host_name, "digest": secret_values.digest(secret)}
+    upsert(conn, host_credentials, {"host_uuid": host_uuid} | credential, credential)
+
+
+def revoke_credential(conn: sa.Connection, host_uuid: str) -> None:
+    conn.execute(host_credentials.delete().where(host_credentials.c.host_uuid == host_uuid))
+
+
+def holder(conn: sa.Connection, secret: str) -> Caller | None:
+    row = conn.execute(_HOLDER, {"digest": secret_values.digest(secret)}).first()
+    return Caller(name=row.host_name, host_uuid=row.host_uuid) if row else None

@@ -1,0 +1,98 @@
+"""Options that all services share."""
+
+from oslo_config import cfg
+
+OptionGroups = dict[str, list[cfg.Opt]]
+
+OPTIONS: OptionGroups = {
+    "DEFAULT": [
+        cfg.StrOpt(
+            "state_path",
+            sample_default="/var/lib/rackwright",
+            help="The state folder: keys, clouds.yaml and the SQLite database. For users other than root "
+            "the default is ~/.local/state/rackwright.",
+        ),
+        cfg.BoolOpt("debug", default=False, help="Log at debug level."),
+        cfg.StrOpt("log_file", help="Log to this file instead of standard error."),
+        cfg.StrOpt(
+            "auth_strategy",
+            default="local",
+            choices=[
+                ("local", "Users sign in at the portal."),
+                ("noauth2", "For test suites: any token is believed. Serves loopback only."),
+            ],
+            help="How callers are identified.",
+        ),
+    ],
+    "database": [
+        cfg.StrOpt(
+            "connection",
+            secret=True,
+            help="The database's URL: sqlite:///PATH, postgresql://USER:PASSWORD@HOST/NAME or "
+            "mysql://USER:PASSWORD@HOST/NAME. The default is rackwright.db in the state folder.",
+        ),
+        cfg.IntOpt("max_pool_size", default=10, min=1, help="Connections that each process keeps open."),
+        cfg.IntOpt("max_overflow", default=20, min=0, help="Further connections that it opens under load."),
+    ],
+    "api": [
+        cfg.IntOpt("max_limit", default=1000, min=1, help="The most items on one page of a list."),
+        cfg.IntOpt("threads", default=8, min=1, help="Requests that each API works on at once."),
+        cfg.IntOpt(
+            "body_timeout", default=30, min=1, help="Seconds that a client has to send a request's body."
+        ),
+    ],
+    "token": [cfg.IntOpt("expiration", default=3600, min=1, help="Seconds that a token is valid.")],
+    "identity": [
+        cfg.IntOpt(
+            "password_hash_rounds",
+            default=5,
+            min=1,
+            max=100,
+            help="Passes of scrypt, 16 MiB each, for newly set passwords.",
+        ),
+    ],
+    "security_compliance": [
+        cfg.IntOpt(
+            "lockout_failure_attempts",
+            default=5,
+            min=1,
+            help="Wrong passwords for one user from one address before that pair must wait. An address "
+            "may fail ten times as often over all users.",
+        ),
+        cfg.IntOpt("lockout_duration", default=60, min=1, help="Seconds of that wait."),
+    ],
+    "reconciler": [
+        cfg.FloatOpt(
+            "poll_interval",
+            default=2.0,
+            min=0.01,
+            help="Seconds between looks at the database for work whose wake-up message was lost.",
+        ),
+        cfg.FloatOpt(
+            "lease_time",
+            default=15.0,
+            min=0.1,
+            help="Seconds after which a silent worker's task passes to another.",
+        ),
+    ],
+    "events": [cfg.IntOpt("retention_days", default=90, min=1, help="Days that an event is kept.")],
+}
+
+# The libraries register these themselves, so they are here only for the sample and the spelling check.
+LIBRARY_OPTIONS: OptionGroups = {
+    "DEFAULT": [
+        cfg.StrOpt(
+            "transport_url",
+            secret=True,
+            help="The message broker, as rabbit://USER:PASSWORD@HOST:PORT/VIRTUAL_HOST. Without it, "
+            "messages stay inside each process. oslo.messaging's other options apply too.",
+        ),
+    ],
+    "oslo_policy": [
+        cfg.StrOpt(
+            "policy_file",
+            help="A YAML file of rules that override the defaults in policy.yaml.sample. A relative path "
+            "starts at the last config file's folder. The default is policy.yaml there, if it exists.",
+        ),
+    ],
+}

@@ -1,0 +1,1 @@
+"""The one database: connections, column types, its clock and its schema."""

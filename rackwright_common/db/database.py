@@ -1,0 +1,76 @@
+"""Transactions. Domain functions take a Connection; whoever opens it here owns the transaction."""
+
+from collections.abc import Callable, Iterator, Set
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+from oslo_config import cfg
+
+from rackwright_common.db import engines
+from rackwright_common.db.fair_lock import FairLock
+
+# The database is away, full or contended. The same work may succeed later.
+TRANSIENT_ERRORS = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+
+
+@dataclass
+class _Ending:
+    actions: dict[tuple[str, ...], Callable[[], None]] = field(default_factory=dict)
+    signals: set[str] = field(default_factory=set)
+
+
+class Database:
+    def __init__(self, conf: cfg.ConfigOpts, on_commit: Callable[[Set[str]], None] | None = None) -> None:
+        self.engine = engines.create(conf)
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self._writer: AbstractContextManager[None] = FairLock() if self.is_sqlite else nullcontext()
+        self._on_commit = on_commit
+
+    def __str__(self) -> str:
+        url = self.engine.url
+        return str(url.database) if self.is_sqlite else url.set(query={}).render_as_string(hide_password=True)
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        with self.engine.connect() as conn:
+            if self.is_sqlite:
+                conn.exec_driver_sql("BEGIN")
+            yield conn
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """Commit when the block ends, or roll back if it raises. Make no network call inside."""
+        ending = _Ending()
+        with self._writer, self.engine.connect() as conn:
+            if self.is_sqlite:  # A plain BEGIN would fail, not wait, if another process wrote meanwhile.
+                conn.exec_driver_sql("BEGIN IMMEDIATE")
+            yield conn.execution_options(ending=ending)
+            for key in sorted(ending.actions):
+                ending.actions[key]()
+            conn.commit()
+        if ending.signals and self._on_commit:
+            self._on_commit(ending.signals)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def before_commit(conn: sa.Connection, key: tuple[str, ...], action: Callable[[], None]) -> None:
+    """Run `action` last, once per key and in the order of keys, so that its row locks cannot deadlock."""
+    _ending(conn).actions[key] = action
+
+
+def signal_after_commit(conn: sa.Connection, name: str) -> None:
+    """Tell every process that listens for `name`, if and when this transaction commits."""
+    _ending(conn).signals.add(name)
+
+
+def _ending(conn: sa.Connection) -> _Ending:
+    ending: _Ending = conn.get_execution_options()["ending"]
+    return ending
+
+
+def describe(error: Exception) -> str:
+    """The driver's own first line, without the statement and links that SQLAlchemy adds."""
+    return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]

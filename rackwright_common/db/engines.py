@@ -1,0 +1,93 @@
+"""Opening each kind of database with the settings that the rest of the code relies on."""
+
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from oslo_config import cfg
+
+from rackwright_common import state_folder
+from rackwright_common.errors import SetupError
+
+# A frozen process must not hold a lock for longer than this, nor another wait for one.
+_LOCK_SECONDS = 30
+_DRIVERS = {
+    "sqlite": "sqlite",
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+    "mysql": "mysql+pymysql",
+    "mariadb": "mysql+pymysql",
+}
+
+
+def configured_url(conf: cfg.ConfigOpts) -> sa.URL:
+    if not conf.database.connection:
+        return sa.URL.create("sqlite", database=str(Path(conf.state_path) / "rackwright.db"))
+    try:
+        url = sa.make_url(conf.database.connection)
+    except (sa.exc.ArgumentError, ValueError):
+        raise SetupError(
+            "[database] connection is not a URL such as postgresql://USER:PASSWORD@HOST/NAME."
+        ) from None
+    kind = url.drivername.partition("+")[0]
+    if kind not in _DRIVERS:
+        raise SetupError(f"[database] connection names {kind}. Use sqlite, postgresql or mysql.")
+    if not url.database or url.database == ":memory:":
+        raise SetupError("[database] connection names no database or file.")
+    return url.set(drivername=_DRIVERS[kind])
+
+
+def create(conf: cfg.ConfigOpts) -> sa.Engine:
+    url = configured_url(conf)
+    kind = url.get_backend_name()
+    settings: dict[str, Any] = {
+        "pool_size": conf.database.max_pool_size,
+        "max_overflow": conf.database.max_overflow,
+        "hide_parameters": True,
+    }
+    if kind == "sqlite":
+        _create_private_file(Path(str(url.database)))
+        settings["connect_args"] = {"timeout": _LOCK_SECONDS, "isolation_level": None}
+    else:
+        # Under MariaDB's default isolation, a check made after taking a lock still sees the old rows.
+        settings |= {"isolation_level": "READ COMMITTED", "pool_pre_ping": True}
+        settings["connect_args"] = {"connect_timeout": 10}
+    try:
+        engine = sa.create_engine(url, **settings)
+    except ImportError as error:
+        raise SetupError(
+            f"The driver for {kind} is missing ({error}). Install Rackwright with its [{kind}] extra."
+        ) from error
+
+    @sa.event.listens_for(engine, "connect")
+    def prepare(connection: Any, _record: object) -> None:
+        cursor = connection.cursor()
+        for statement in _session_settings(kind, connection):
+            cursor.execute(statement)
+        cursor.close()
+        connection.commit()
+
+    return engine
+
+
+def _session_settings(kind: str, connection: Any) -> list[str]:
+    if kind == "sqlite":
+        return ["PRAGMA synchronous=FULL", "PRAGMA foreign_keys=ON"]
+    if kind == "postgresql":
+        return [
+            f"SET {name} = '{_LOCK_SECONDS}s'"
+            for name in ("lock_timeout", "idle_in_transaction_session_timeout")
+        ]
+    names = ["innodb_lock_wait_timeout"]
+    if "MariaDB" in connection.get_server_info():
+        names.append("idle_transaction_timeout")
+    return [f"SET SESSION {name} = {_LOCK_SECONDS}" for name in names]
+
+
+def _create_private_file(path: Path) -> None:
+    if not path.exists():
+        state_folder.create(path.parent)
+        try:
+            path.touch(mode=0o600)
+        except OSError as error:
+            raise SetupError(f"Cannot create the database {path}: {error.strerror}.") from error

@@ -1,0 +1,89 @@
+"""Checking that a database is ours and current, and bringing it up to date."""
+
+import logging
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from rackwright_common.db.columns import metadata
+from rackwright_common.db.database import Database, describe
+from rackwright_common.errors import SetupError
+from rackwright_common.package_data import data_folder
+
+LOG = logging.getLogger(__name__)
+
+# Not Alembic's default name, so that another program's database is never taken for ours.
+VERSION_TABLE = "rackwright_schema"
+_MIGRATIONS = "rackwright_migrations"
+
+
+def revisions() -> list[str]:
+    """Oldest first. Read from the file names, because importing Alembic takes half a second."""
+    return sorted(path.name[:4] for path in (data_folder(_MIGRATIONS) / "versions").glob("[0-9]*.py"))
+
+
+def current(db: Database) -> str | None:
+    """The database's revision, or None if it is empty. Refuses one that is not ours to touch."""
+    try:
+        with db.read() as conn:
+            tables = sa.inspect(conn).get_table_names()
+            if VERSION_TABLE in tables:
+                revision: str | None = conn.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+            elif tables:
+                raise SetupError(
+                    f"The database {db} holds tables that are not Rackwright's ({', '.join(tables[:3])}). "
+                    "Nothing was changed. Point [database] connection at an empty database."
+                )
+            else:
+                revision = None
+    except sa.exc.DBAPIError as error:
+        raise SetupError(f"Cannot use the database {db}: {describe(error)}") from error
+    if revision is not None and revision not in revisions():
+        raise SetupError(
+            f"The database {db} has schema {revision}, from a newer Rackwright than this one "
+            f"({revisions()[-1]}). Nothing was changed. Upgrade Rackwright."
+        )
+    return revision
+
+
+def require_current(db: Database) -> None:
+    if (found := current(db)) != revisions()[-1]:
+        state = f"has the older schema {found}" if found else "is empty"
+        raise SetupError(f"The database {db} {state}. Run 'rackwright db upgrade' with the same options.")
+
+
+def upgrade(db: Database) -> bool:
+    """Migrate to the newest schema, after a backup if it is SQLite. Returns whether anything changed."""
+    found = current(db)
+    if found == revisions()[-1]:
+        return False
+    from alembic import command, config
+
+    if db.is_sqlite:
+        _prepare_sqlite(db, found)
+    settings = config.Config()
+    settings.set_main_option("script_location", str(data_folder(_MIGRATIONS)).replace("%", "%%"))
+    try:
+        with db.write() as conn:
+            if found is None and sa.inspect(conn).has_table(VERSION_TABLE):
+                # MariaDB cannot roll back table creation, so an interrupted first run leaves empty ones.
+                metadata.drop_all(conn)
+            settings.attributes["connection"] = conn
+            command.upgrade(settings, "head")
+    except sa.exc.DBAPIError as error:
+        raise SetupError(f"Cannot migrate the database {db}: {describe(error)}") from error
+    LOG.info("The database %s is now at schema %s.", db, revisions()[-1])
+    return True
+
+
+def _prepare_sqlite(db: Database, revision: str | None) -> None:
+    with closing(sqlite3.connect(str(db))) as source:
+        source.execute("PRAGMA journal_mode=WAL")
+        if revision is not None:
+            backup = Path(f"{db}.schema-{revision}.backup")
+            backup.touch(mode=0o600)
+            with closing(sqlite3.connect(backup)) as copy:
+                source.backup(copy)
+            LOG.info("Saved the database as %s before migrating it.", backup)

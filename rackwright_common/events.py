@@ -1,0 +1,83 @@
+"""The event log: what happened to a thing, and why."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+
+from rackwright_common.db import clock, pages
+from rackwright_common.logs import current_cause
+from rackwright_common.tables import events
+
+Level = Literal["info", "warning", "error"]
+MAX_MESSAGE = 4000
+PRUNE_BATCH = 1000
+
+_LATEST = (
+    sa.select(events.c.id, events.c.action, events.c.message, events.c.actor)
+    .where(events.c.subject_id == sa.bindparam("subject"), events.c.kind == sa.bindparam("of_kind"))
+    .order_by(events.c.id.desc())
+    .limit(1)
+)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The thing that an event is about. Its events outlive it."""
+
+    kind: str
+    id: str
+    name: str | None
+
+
+def record(conn: sa.Connection, subject: Subject, action: str, message: str, level: Level = "info") -> None:
+    """Write in the transaction that makes the change. A repeat of the thing's last event only counts up."""
+    message = storable(message)
+    cause, now = current_cause(), clock.now(conn)
+    latest = conn.execute(_LATEST, {"subject": subject.id, "of_kind": subject.kind}).first()
+    if latest and (latest.action, latest.message, latest.actor) == (action, message, cause.actor):
+        repeat = {"count": events.c.count + 1, "last_at": now, "request_id": cause.request_id}
+        conn.execute(events.update().where(events.c.id == latest.id).values(repeat))
+        return
+    row = {
+        "kind": subject.kind,
+        "subject_id": subject.id,
+        "subject_name": subject.name,
+        "action": action,
+        "level": level,
+        "message": message,
+        "actor": cause.actor,
+        "request_id": cause.request_id,
+        "count": 1,
+        "first_at": now,
+        "last_at": now,
+    }
+    conn.execute(events.insert(), row)
+
+
+def storable(message: str) -> str:
+    """Bound a message that may quote a machine, and spell out what a database would refuse."""
+    text = message.replace("\0", "\\0").encode(errors="backslashreplace").decode()
+    return text if len(text) <= MAX_MESSAGE else text[: MAX_MESSAGE - 3] + "..."
+
+
+def newest_first(
+    conn: sa.Connection, window: pages.Window, *, kind: str | None = None, subject: str | None = None
+) -> pages.Page:
+    """`subject` is a thing's id, or any name that it has had."""
+    query = sa.select(events)
+    if kind is not None:
+        query = query.where(events.c.kind == kind)
+    if subject is not None:
+        named = events.alias()
+        ids = sa.select(named.c.subject_id).where(named.c.subject_name == subject).distinct()
+        query = query.where(events.c.subject_id.in_([subject, *conn.scalars(ids.limit(1000))]))
+    return pages.fetch(conn, query, window, events.c.id, newest_first=True)
+
+
+def prune(conn: sa.Connection, days: int) -> int:
+    """Delete one batch of the events that last happened more than `days` ago, and say how many."""
+    old = events.c.last_at < clock.after(conn, -days * 86400)
+    ids = list(conn.scalars(sa.select(events.c.id).where(old).limit(PRUNE_BATCH)))
+    conn.execute(events.delete().where(events.c.id.in_(ids)))
+    return len(ids)

@@ -1,0 +1,1 @@
+"""What the agent's duties share. This runs on managed hosts."""

@@ -1,0 +1,91 @@
+"""Turning a request's bytes and query into checked values, or into a 400 that names the field."""
+
+import itertools
+import typing
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import pydantic_core
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from rackwright_common.errors import Invalid, did_you_mean
+
+T = TypeVar("T")
+
+MAX_DEPTH = 25
+_MOST_PROBLEMS = 5
+_TOO_DEEP = f"The body is nested more than {MAX_DEPTH} levels deep."
+
+
+def parse(raw: bytes, *, allow_nul: bool = False) -> Any:
+    """The Content-Type is not consulted: old ramdisks send none."""
+    if not raw.strip():
+        raise Invalid("The request needs a JSON body.")
+    try:
+        value = pydantic_core.from_json(raw.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+    except ValueError as error:
+        raise Invalid(_TOO_DEEP if "recursion" in str(error) else f"The body is not JSON: {error}.") from None
+    refuse_deep(value)
+    if not allow_nul and b"\\u0000" in raw and (place := next(_nul_places(value, ()), None)) is not None:
+        raise Invalid(f"{_dotted(place)}: text must not hold a NUL character.")
+    return value
+
+
+def refuse_deep(value: object) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        inside = (
+            item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)
+        )
+        level = list(itertools.chain.from_iterable(typing.cast(Iterator[Sequence[object]], inside)))
+    if any(type(item) in (dict, list) for item in level):
+        raise Invalid(_TOO_DEEP)
+
+
+def validate(adapter: TypeAdapter[T], value: object, *, known: Sequence[str] = ()) -> T:
+    """`known` holds field names to suggest. No message repeats a value, because it may be a secret."""
+    try:
+        return adapter.validate_python(value)
+    except ValidationError as error:
+        problems = error.errors(include_url=False, include_input=False, include_context=False)
+    sentences = [_sentence(problem, known) for problem in problems[:_MOST_PROBLEMS]]
+    if len(problems) > _MOST_PROBLEMS:
+        sentences.append(f"There are {len(problems) - _MOST_PROBLEMS} more problems.")
+    raise Invalid(" ".join(sentences))
+
+
+def field_names(annotation: Any) -> list[str]:
+    """The names of the fields of every model within a type."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        fields = annotation.model_fields.items()
+        return [
+            found for name, field in fields for found in (field.alias or name, *field_names(field.annotation))
+        ]
+    return [name for argument in typing.get_args(annotation) for name in field_names(argument)]
+
+
+def _sentence(problem: pydantic_core.ErrorDetails, known: Sequence[str]) -> str:
+    place = _dotted(problem["loc"])
+    match problem["type"]:
+        case "extra_forbidden":
+            name = str(problem["loc"][-1])
+            return f"{place}: this field is not supported." + did_you_mean(name, set(known) - {name})
+        case "missing":
+            return f"{place}: this field is required."
+        case "model_type" | "dict_type":
+            return f"{place}: this must be a JSON object."
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{place}: {message[:1].lower()}{message[1:]}."
+
+
+def _dotted(place: Sequence[str | int]) -> str:
+    return ".".join(str(part)[:80].replace("\0", "\\0") for part in place if part != "[key]") or "body"
+
+
+def _nul_places(value: object, place: tuple[str | int, ...]) -> Iterator[tuple[str | int, ...]]:
+    if isinstance(value, str) and "\0" in value:
+        yield place
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _nul_places(key, (*place, key))
+            yield from _nul_places(item, (*place, key))

@@ -1,0 +1,95 @@
+"""A port served by uvicorn on a thread of its own."""
+
+import errno
+import socket
+import threading
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import uvicorn
+
+from rackwright_common.errors import SetupError
+from rackwright_common.http.gateway import Gateway
+
+_FINISH_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        try:
+            parts = urlsplit(f"//{text}")
+            if parts.hostname and parts.port is not None and not parts.path:
+                return cls(parts.hostname, parts.port)
+        except ValueError:
+            pass
+        raise SetupError(f"{text!r} is not an address to listen on, such as 127.0.0.1:5050 or [::1]:5050.")
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def url(self) -> str:
+        """Where a client on this machine reaches it."""
+        local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://{Address(local, self.port)}"
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(
+            uvicorn.Config(
+                gateway,
+                interface="asgi3",
+                loop="uvloop",
+                http="httptools",
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                timeout_keep_alive=75,
+                timeout_graceful_shutdown=_FINISH_SECONDS,
+            )
+        )
+        self.gateway = gateway
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.gateway.release_polls()
+        await super().shutdown(sockets)
+
+
+class Listener:
+    """Binds when it is made, so that a port in use is reported before anything else starts."""
+
+    def __init__(self, address: Address) -> None:
+        try:
+            family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+            self._socket = socket.create_server((address.host, address.port), family=family, backlog=2048)
+        except OSError as error:
+            reason = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror
+            raise SetupError(
+                f"Cannot listen on {address}: {reason}. Choose another with --listen."
+            ) from error
+        self.address = Address(address.host, self._socket.getsockname()[1])
+        self._serving: tuple[_Server, threading.Thread] | None = None
+
+    def serve(self, gateway: Gateway) -> None:
+        server = _Server(gateway)
+        thread = threading.Thread(target=server.run, args=([self._socket],), name="http", daemon=True)
+        thread.start()
+        self._serving = server, thread
+
+    def close(self) -> None:
+        """Stop accepting, and let the requests in flight finish."""
+        if self._serving:
+            (server, thread), self._serving = self._serving, None
+            server.should_exit = True
+            thread.join(_FINISH_SECONDS + 2)
+            server.gateway.close()
+        self._socket.close()

@@ -1,0 +1,56 @@
+"""Mounting APIs on a gateway, each with the routes that all have: /healthz and /openapi.json."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from rackwright_common.auth.policy import Policy
+from rackwright_common.auth.rules import DISCOVERY, Open
+from rackwright_common.http import openapi
+from rackwright_common.http.api import Api
+from rackwright_common.http.app import ApiApp
+from rackwright_common.http.call import Call
+from rackwright_common.http.gateway import Gateway
+from rackwright_common.http.models import Output
+from rackwright_common.http.routes import Routes
+from rackwright_common.runtime import Runtime
+
+
+class Health(Output):
+    status: str
+
+
+def with_common_routes(apis: Mapping[str, Api]) -> dict[str, Api]:
+    """Where APIs share a port, the document at the root describes them all."""
+    prefixed = {prefix: api for prefix, api in apis.items() if prefix}
+    completed = {}
+    for prefix, api in apis.items():
+        whole_port = prefixed and not prefix
+        common = _common_routes(*(("Rackwright", prefixed) if whole_port else (api.title, {"": api})))
+        completed[prefix] = dataclasses.replace(api, routes=[*api.routes, *common])
+    return completed
+
+
+def mount(apis: Mapping[str, Api], runtime: Runtime, policy: Policy) -> Gateway:
+    apps = {prefix: ApiApp(api, runtime, policy) for prefix, api in with_common_routes(apis).items()}
+    return Gateway(apps, runtime.conf)
+
+
+def _common_routes(title: str, described: Mapping[str, Api]) -> Routes:
+    routes = Routes()
+    document = functools.cache(lambda: openapi.document(title, described))
+
+    @routes.get("/healthz", Open("Load balancers and service managers ask without a token."))
+    def show_health(call: Call) -> Health:
+        with call.db.read() as conn:
+            conn.execute(sa.select(1))
+        return Health(status="ok")
+
+    @routes.get("/openapi.json", DISCOVERY)
+    def describe_routes(call: Call) -> dict[str, Any]:
+        return document() | {"servers": [{"url": call.url("")}]}
+
+    return routes

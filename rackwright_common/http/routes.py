@@ -1,0 +1,127 @@
+"""Typed routes. A handler's annotations say what it takes and returns, and become its OpenAPI entry.
+
+@routes.post("/v1/things/<ident>", RULE, status=201)
+def create(call: Call, ident: str, query: Options, body: NewThing) -> Thing: ...
+"""
+
+import functools
+import typing
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypedDict, TypeVar, Unpack
+
+from pydantic import BaseModel, TypeAdapter
+
+from rackwright_common.auth.rules import Open, Rule
+from rackwright_common.http.json_input import field_names
+from rackwright_common.http.versions import Since
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+Model = TypeVar("Model", bound=BaseModel)
+
+DEFAULT_BODY_LIMIT = 256 * 1024
+LARGE_BODY_LIMIT = 16 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Reply(Generic[Model]):
+    """A model, with headers to add or fields to leave out (in the form of pydantic's `exclude`)."""
+
+    body: Model
+    headers: Mapping[str, str] = field(default_factory=dict)
+    exclude: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Held(Generic[Model]):
+    """A long poll's reply. It waits on the event loop, holding no thread, and then calls `answer`."""
+
+    until: Callable[[], Awaitable[object]]
+    timeout: float
+    answer: Callable[[], Model]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A type from a handler's signature, ready to check values."""
+
+    annotation: Any
+
+    @functools.cached_property
+    def adapter(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.annotation)
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        return field_names(self.annotation)
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    method: str
+    path: str
+    rule: Rule | Open
+    handler: Callable[..., Any]
+    status: int = 200
+    since: Since | None = None
+    body_limit: int = DEFAULT_BODY_LIMIT
+    also: tuple[Rule, ...] = ()  # Rules that the handler consults itself.
+
+    @functools.cached_property
+    def hints(self) -> dict[str, Any]:
+        return typing.get_type_hints(self.handler, include_extras=True)
+
+    @functools.cached_property
+    def body(self) -> Shape | None:
+        """A handler that asks for `bytes` gets the body unparsed."""
+        return Shape(self.hints["body"]) if "body" in self.hints else None
+
+    @functools.cached_property
+    def query(self) -> Shape | None:
+        return Shape(self.hints["query"]) if "query" in self.hints else None
+
+    @functools.cached_property
+    def result(self) -> Shape | None:
+        annotation = self.hints["return"]
+        if typing.get_origin(annotation) in (Reply, Held):
+            annotation = typing.get_args(annotation)[0]
+        return None if annotation is type(None) else Shape(annotation)
+
+
+class _Options(TypedDict, total=False):
+    status: int
+    since: Since
+    body_limit: int
+    also: tuple[Rule, ...]
+
+
+class Routes(list[Route]):
+    """The routes of one resource. None can be declared without saying who may call it."""
+
+    def get(self, path: str, rule: Rule | Open, **options: Unpack[_Options]) -> Callable[[Handler], Handler]:
+        return self._adder("GET", path, rule, options)
+
+    def post(self, path: str, rule: Rule | Open, **options: Unpack[_Options]) -> Callable[[Handler], Handler]:
+        return self._adder("POST", path, rule, options)
+
+    def put(self, path: str, rule: Rule | Open, **options: Unpack[_Options]) -> Callable[[Handler], Handler]:
+        return self._adder("PUT", path, rule, options)
+
+    def patch(
+        self, path: str, rule: Rule | Open, **options: Unpack[_Options]
+    ) -> Callable[[Handler], Handler]:
+        return self._adder("PATCH", path, rule, options)
+
+    def delete(
+        self, path: str, rule: Rule | Open, **options: Unpack[_Options]
+    ) -> Callable[[Handler], Handler]:
+        return self._adder("DELETE", path, rule, options)
+
+    def _adder(
+        self, method: str, path: str, rule: Rule | Open, options: _Options
+    ) -> Callable[[Handler], Handler]:
+        def add(handler: Handler) -> Handler:
+            self.append(Route(method, path, rule, handler, **options))
+            return handler
+
+        return add

@@ -1,0 +1,1 @@
+"""Messages between services. They hurry work along; the database holds the truth."""

@@ -1,0 +1,120 @@
+"""The one loop that runs every package's reconcilers in a process."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Sequence, Set
+
+from rackwright_common.db import clock
+from rackwright_common.db.database import TRANSIENT_ERRORS, describe
+from rackwright_common.errors import RackwrightError
+from rackwright_common.events import storable
+from rackwright_common.logs import caused_by, new_request_id
+from rackwright_common.reconciler import tasks
+from rackwright_common.reconciler.handlers import Again, Reconciler, Run
+from rackwright_common.runtime import Runtime
+
+LOG = logging.getLogger(__name__)
+
+_LONGEST_BACKOFF = 30.0
+_SHORTEST_SLEEP = 0.005  # A due task may be locked by another process; do not spin on it.
+_STOP_WAIT = 10.0
+
+
+class Loop:
+    def __init__(self, runtime: Runtime, reconcilers: Sequence[Reconciler]) -> None:
+        self._runtime = runtime
+        self._reconcilers = {reconciler.kind: reconciler for reconciler in reconcilers}
+        self._running: Counter[str] = Counter()
+        self._run_ended = threading.Condition()
+        self._wakeup = threading.Event()
+        self._stopping = False
+        self._thread = threading.Thread(target=self._dispatch_forever, name="reconciler", daemon=True)
+
+    def start(self) -> None:
+        with self._runtime.db.write() as conn:
+            for reconciler in self._reconcilers.values():
+                if reconciler.at_start:
+                    tasks.wake(conn, reconciler.kind)
+        self._runtime.bus.subscribe(self._hear)
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Let running handlers finish. One that takes too long is left to its lease."""
+        deadline = time.monotonic() + _STOP_WAIT
+        self._stopping = True
+        self._wakeup.set()
+        self._thread.join(_STOP_WAIT)
+        with self._run_ended:
+            self._run_ended.wait_for(lambda: not self._running.total(), deadline - time.monotonic())
+
+    def _hear(self, signals: Set[str]) -> None:
+        if not signals.isdisjoint(self._reconcilers):
+            self._wakeup.set()
+
+    def _dispatch_forever(self) -> None:
+        while not self._stopping:
+            pause = self._runtime.conf.reconciler.poll_interval
+            try:
+                pause = min(pause, self._dispatch())
+            except TRANSIENT_ERRORS as error:
+                LOG.warning("Cannot look for work: %s", describe(error))
+            except Exception:
+                LOG.exception("Cannot look for work.")
+            self._wakeup.wait(max(pause, _SHORTEST_SLEEP))
+            self._wakeup.clear()
+
+    def _dispatch(self) -> float:
+        """Start what is due, and return the seconds until more may be."""
+        with self._run_ended:
+            room = {kind: entry.workers - self._running[kind] for kind, entry in self._reconcilers.items()}
+        with self._runtime.db.read() as conn:
+            due_at = tasks.next_due(conn, [kind for kind, free in room.items() if free > 0])
+            now = clock.now(conn)
+        if due := [kind for kind, moment in due_at.items() if moment <= now]:
+            seconds = self._runtime.conf.reconciler.lease_time
+            with self._runtime.db.write() as conn:
+                leases = [lease for kind in due for lease in tasks.take(conn, kind, room[kind], seconds)]
+            for lease in leases:
+                with self._run_ended:
+                    self._running[lease.kind] += 1
+                threading.Thread(target=self._run, args=(lease,), name=lease.kind, daemon=True).start()
+        return min(((moment - now).total_seconds() for moment in due_at.values()), default=float("inf"))
+
+    def _run(self, lease: tasks.Lease) -> None:
+        try:
+            with caused_by(lease.request_id or new_request_id()):
+                again_in, error = self._attempt(lease)
+                with self._runtime.db.write() as conn:
+                    tasks.release(conn, lease, again_in, error)
+        except tasks.LeaseLost:
+            LOG.warning("Another worker took over %s %s.", lease.kind, lease.subject)
+        except TRANSIENT_ERRORS as error:
+            LOG.warning("%s %s waits for its lease to end: %s", lease.kind, lease.subject, describe(error))
+        finally:
+            with self._run_ended:
+                self._running[lease.kind] -= 1
+                self._run_ended.notify_all()
+            self._wakeup.set()
+
+    def _attempt(self, lease: tasks.Lease) -> tuple[float | None, str | None]:
+        """Run the handler, and return when to run it again and what went wrong."""
+        try:
+            outcome = self._reconcilers[lease.kind].handler(Run(self._runtime, lease))
+        except tasks.LeaseLost:
+            raise
+        except Exception as error:
+            pause = min(0.25 * 2 ** min(lease.failures, 10), _LONGEST_BACKOFF)
+            reason = storable(describe(error) or type(error).__name__)
+            expected = isinstance(error, (RackwrightError, *TRANSIENT_ERRORS))
+            LOG.warning(
+                "%s %s runs again in %g s: %s",
+                lease.kind,
+                lease.subject,
+                pause,
+                reason,
+                exc_info=not expected,
+            )
+            return pause, reason
+        return (outcome.seconds if isinstance(outcome, Again) else None), None

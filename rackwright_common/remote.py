@@ -1,0 +1,57 @@
+"""What clients of our APIs share: a session, and the reason inside each API's shape of error."""
+
+import json
+import os
+
+import requests
+
+from rackwright_common.errors import RackwrightError
+
+
+class RemoteError(RackwrightError):
+    """A server refused or could not be reached."""
+
+    def __init__(self, message: str, *, status: int) -> None:
+        super().__init__(message, code="remote")
+        self.status = status
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether the same request can succeed later."""
+        return self.status >= 500 or self.status in (408, 429)
+
+
+def direct_session() -> requests.Session:
+    """A session that ignores proxy settings. Those lead to the internet, where credentials must not go."""
+    session = requests.Session()
+    session.trust_env = False
+    session.verify = os.environ.get("REQUESTS_CA_BUNDLE") or True
+    return session
+
+
+def root_cause(error: BaseException) -> str:
+    """The innermost reason, such as "Connection refused", without the wrappers that requests adds."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+def unreachable(url: str, error: BaseException) -> RemoteError:
+    return RemoteError(f"Cannot reach {url}: {root_cause(error)}.", status=503)
+
+
+def raise_for_refusal(response: requests.Response) -> None:
+    if response.status_code >= 300:
+        raise RemoteError(_reason(response), status=response.status_code)
+
+
+def _reason(response: requests.Response) -> str:
+    try:
+        body = response.json()
+        if "error_message" in body:
+            return str(json.loads(body["error_message"])["faultstring"])
+        if "errors" in body:
+            return str(body["errors"][0]["detail"])
+        return str(next(iter(body.values()))["message"])
+    except (ValueError, LookupError, TypeError, AttributeError, StopIteration):
+        return f"{response.url} answered {response.status_code} {response.reason}."
