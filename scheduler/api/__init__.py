@@ -1,0 +1,1 @@
+"""The Placement API, /schedule, and the routes that agents report to."""

@@ -1,0 +1,64 @@
+"""What a host's agent calls: its heartbeat, its capacity, and the long poll for work."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from rackwright_common.auth.rules import HOST, Rule
+from rackwright_common.http.call import Call
+from rackwright_common.http.models import Amount, Input, Label, LenientInput, Output
+from rackwright_common.http.routes import Held, Routes
+from scheduler import capacity, hosts
+from scheduler.ledger import providers
+from scheduler.liveness import Heartbeats
+from scheduler.work_watch import WorkWatch
+
+AGENT = Rule("placement:agent", HOST, "Report a host's liveness and capacity, and wait for its work.")
+routes = Routes()
+
+
+class HeartbeatReply(Output):
+    report_interval: int
+
+
+class CapacityReport(LenientInput):
+    cpus: Amount
+    memory_mb: Amount
+    disk_gb: Amount
+    architecture: Label
+    cpu_flags: list[str] = Field(default=[], max_length=2000)
+
+
+class WorkQuery(Input):
+    after: int = -1
+    wait: Annotated[float, Field(ge=0, le=60)] = 45
+
+
+class Work(Output):
+    version: int
+
+
+@routes.post("/agent/heartbeat", AGENT)
+def take_heartbeat(call: Call) -> HeartbeatReply:
+    call.runtime.part(Heartbeats).hear(call.host_uuid)
+    return HeartbeatReply(report_interval=call.conf.report_interval)
+
+
+@routes.put("/agent/capacity", AGENT, status=204)
+def report_capacity(call: Call, body: CapacityReport) -> None:
+    totals = {"VCPU": body.cpus, "MEMORY_MB": body.memory_mb, "DISK_GB": body.disk_gb}
+    with call.db.write() as conn:
+        capacity.record(conn, call.conf, call.host_uuid, totals)
+        providers.set_traits(conn, call.host_uuid, capacity.cpu_traits(body.architecture, body.cpu_flags))
+
+
+@routes.get("/agent/work", AGENT)
+def wait_for_work(call: Call, query: WorkQuery) -> Held[Work]:
+    watch, host_uuid = call.runtime.part(WorkWatch), call.host_uuid
+    with call.db.read() as conn:
+        version = hosts.work_version(conn, host_uuid)
+    return Held(
+        until=lambda: watch.risen_above(host_uuid, version),
+        timeout=query.wait if version == query.after else 0,
+        answer=lambda: Work(version=max(version, watch.version(host_uuid))),
+    )

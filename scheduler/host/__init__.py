@@ -1,0 +1,1 @@
+"""Heartbeats and capacity reports. This runs on managed hosts."""

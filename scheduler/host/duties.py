@@ -1,0 +1,27 @@
+"""The agent's duties towards the scheduler."""
+
+import shutil
+
+from rackwright_common.host.duty import Duty, Report
+from scheduler.host import hardware
+
+
+class Heartbeat(Duty):
+    def run(self) -> None:
+        self.interval = self.host.link.call("placement", "POST", "/agent/heartbeat")["report_interval"]
+
+
+class CapacityReport(Report):
+    service, path = "placement", "/agent/capacity"
+
+    def look(self) -> dict[str, object]:
+        processor = hardware.processor(self.host.sysfs)
+        # A diskless machine or a container lists no disks. The state folder's filesystem is what it has.
+        disk = sum(hardware.disks(self.host.sysfs).values()) or shutil.disk_usage(self.host.state_dir).total
+        return {
+            "cpus": processor.count,
+            "memory_mb": hardware.memory_kb(self.host.sysfs) // 1024,
+            "disk_gb": disk // 2**30,
+            "architecture": processor.architecture,
+            "cpu_flags": processor.flags,
+        }

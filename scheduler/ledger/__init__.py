@@ -1,0 +1,1 @@
+"""Who offers which resources, and who holds them."""
