@@ -1,0 +1,1 @@
+"""Machines: nodes, their ports and BMCs, their provision states, and images."""

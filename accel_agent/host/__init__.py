@@ -1,0 +1,1 @@
+"""Reporting accelerators. This runs on managed hosts."""

@@ -1,0 +1,1 @@
+"""Collecting a running machine's inventory. This runs on managed hosts."""

@@ -1,0 +1,57 @@
+"""Linking a joining host to its node, so that one machine is counted once."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from inventory_api import drivers, identity, nodes, provisioning
+from inventory_api.identity import Signals
+from inventory_api.states import Power, Provision
+from rackwright_common.db.columns import Row
+from rackwright_common.errors import Conflict, Unavailable
+from scheduler import hosts
+
+
+def adopt(conn: sa.Connection, host: Row, signals: Signals) -> None:
+    """Make the machine's node active, enrolling one if it has none. Call this under the ledger's lock."""
+    node = _node_of_machine(conn, signals)
+    if node is None:
+        name = None if nodes.find(conn, host.name) else host.name
+        why = f"Enrolled when the host {host.name} joined, since no node has {signals}."
+        node = nodes.create(conn, {"name": name, "driver": drivers.MANUAL}, why)
+    node = nodes.get(conn, node.uuid, lock=True)
+    if node.host_uuid:
+        other = hosts.get(conn, node.host_uuid).name
+        raise Conflict(
+            f"This machine ({signals}) has already joined as the host {other}. "
+            f"If it was reinstalled, join with a token from 'rackwright host token --rejoin {other}'."
+        )
+    if node.step:
+        raise Unavailable(
+            f"This machine's node {nodes.label(node)} is busy ({node.provision_state}: {node.step}).",
+            headers={"Retry-After": "5"},
+        )
+    running: dict[str, Any] = {"host_uuid": host.uuid, "power_state": Power.ON, "last_error": None}
+    provisioning.move(conn, node, Provision.ACTIVE, None, f"the host {host.name} joined.", **running)
+    identity.remember(conn, node.uuid, "machine", signals)
+
+
+def _node_of_machine(conn: sa.Connection, signals: Signals) -> Row | None:
+    for matches in identity.candidates(conn, signals, sa.true()):
+        found = [
+            node for node in matches if not _differs(identity.remembered(conn, node.uuid, "machine"), signals)
+        ]
+        if len(found) > 1:
+            raise Conflict(
+                f"This machine ({signals}) matches the nodes {' and '.join(map(nodes.label, found))}."
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def _differs(known: Signals, seen: Signals) -> bool:
+    """Two machines can share a MAC or a chassis's serial number, but the other signal tells them apart."""
+    other_serial = bool(known.serial and seen.serial and known.serial != seen.serial)
+    other_macs = bool(known.macs and seen.macs and set(known.macs).isdisjoint(seen.macs))
+    return other_serial or other_macs

@@ -1,0 +1,139 @@
+"""The redfish driver, on sushy. sushy is imported on first use, because it is slow to load."""
+
+import functools
+import socket
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from oslo_config import cfg
+from pydantic import AfterValidator, Field, TypeAdapter
+
+from inventory_api.drivers.interface import BmcError, PowerReading
+from inventory_api.identity import Signals
+from inventory_api.states import Power
+from rackwright_common.errors import Invalid
+from rackwright_common.http import json_input
+from rackwright_common.http.models import LenientInput
+from rackwright_common.remote import direct_session, root_cause
+
+_CONNECT_TIMEOUT = 5
+_READINGS = {
+    "On": PowerReading(Power.ON),
+    "Off": PowerReading(Power.OFF),
+    "PoweringOn": PowerReading(Power.ON, settled=False),
+    "PoweringOff": PowerReading(Power.OFF, settled=False),
+    "Paused": PowerReading(Power.ON),
+}
+
+
+def _base_url(address: str) -> str:
+    parts = urlsplit(address if "://" in address else f"https://{address}")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.username:
+        raise ValueError("this must be a URL such as https://10.0.0.5, with no user name in it")
+    return f"{parts.scheme}://{parts.netloc}"
+
+
+class _Access(LenientInput):
+    redfish_address: Annotated[str, Field(max_length=255), AfterValidator(_base_url)]
+    redfish_username: str = Field(default="", coerce_numbers_to_str=True)
+    redfish_password: str = ""
+    # A path only: with a host in it, sushy would send the password there.
+    redfish_system_id: Annotated[str, Field(pattern=r"^/[^/\s]\S*$")] | None = None
+    redfish_verify_ca: Annotated[bool | str, Field(union_mode="left_to_right")] = True
+
+
+def check(driver_info: Mapping[str, Any]) -> _Access:
+    try:
+        return json_input.validate(TypeAdapter(_Access), driver_info)
+    except Invalid as error:
+        raise Invalid(f"driver_info.{error.message}") from None
+
+
+class RedfishBmc:
+    def __init__(self, conf: cfg.ConfigOpts, driver_info: Mapping[str, Any]) -> None:
+        self._access = check(driver_info)
+        self._read_timeout: int = conf.redfish.read_timeout
+        self._last_request_by = time.monotonic() + 2 * self._read_timeout
+        self.address = self._access.redfish_address
+        self.time_limit: float = 3 * self._read_timeout + _CONNECT_TIMEOUT
+
+    def power(self) -> PowerReading:
+        with self._explained("read the power state"):
+            state = self._system.json.get("PowerState")
+        if state not in _READINGS:
+            raise BmcError(f"The BMC at {self.address} reports the power state {state!r}.", may_pass=True)
+        return _READINGS[state]
+
+    def set_power(self, state: Power) -> None:
+        import sushy
+
+        with self._explained(f"set {state}"):
+            self._system.reset_system(sushy.ResetType.ON if state == Power.ON else sushy.ResetType.FORCE_OFF)
+
+    def boot_from_network_once(self) -> None:
+        import sushy
+
+        with self._explained("set the boot device"):
+            self._system.set_system_boot_options(sushy.BootSource.PXE, sushy.BootSourceOverrideEnabled.ONCE)
+
+    def signals(self) -> Signals:
+        import sushy
+
+        macs, addresses = [], []
+        with self._explained("read the machine's identity"):
+            serial = self._system.serial_number
+            # Many BMCs list no NICs, or only while the machine is on.
+            with suppress(sushy.exceptions.MissingAttributeError, sushy.exceptions.HTTPError):
+                macs = [nic.mac_address for nic in self._system.ethernet_interfaces.get_members()]
+        with suppress(OSError):
+            addresses = [entry[4][0] for entry in socket.getaddrinfo(urlsplit(self.address).hostname, None)]
+        return Signals.of(macs=macs, serial=serial, bmc_addresses=addresses)
+
+    @functools.cached_property
+    def _system(self) -> Any:
+        import sushy.auth
+        import sushy.connector
+
+        access = self._access
+        connector = sushy.connector.Connector(
+            self.address,
+            verify=access.redfish_verify_ca,
+            response_callback=self._stop_if_late,
+            server_side_retries=1,  # sushy reads 0 as "try three times".
+            default_request_timeout=self._read_timeout,
+            connect_timeout=_CONNECT_TIMEOUT,
+        )
+        connector._session = direct_session()  # sushy has no option for this.
+        connector._session.headers["Connection"] = "close"
+        # Basic authentication leaves no session behind on the BMC if this process is killed.
+        auth = sushy.auth.BasicAuth(access.redfish_username, access.redfish_password)
+        return sushy.Sushy(self.address, auth=auth, connector=connector).get_system(access.redfish_system_id)
+
+    def _stop_if_late(self, _response: object) -> None:
+        if time.monotonic() > self._last_request_by:
+            raise TimeoutError(f"its answers took more than {2 * self._read_timeout} s in all")
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        from sushy import exceptions
+
+        failed = f"The BMC at {self.address} failed to {action}"
+        try:
+            yield
+        except exceptions.AccessError:
+            raise BmcError(f"{failed}: it refused redfish_username and redfish_password.") from None
+        except exceptions.UnknownDefaultError:
+            raise BmcError(
+                f"{failed}: it does not have exactly one system, so set redfish_system_id."
+            ) from None
+        except (exceptions.ConnectionError, OSError) as error:
+            cause = root_cause(error)
+            hint = " Set redfish_verify_ca to its CA's file, or to false." if "CERTIFICATE" in cause else ""
+            raise BmcError(f"{failed}: {cause}.{hint}", may_pass=not hint) from None
+        except Exception as error:  # A reply that is not Redfish can make sushy raise anything.
+            raise BmcError(
+                f"{failed}: {error}", may_pass=isinstance(error, exceptions.ServerSideError)
+            ) from None
