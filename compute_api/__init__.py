@@ -1,0 +1,1 @@
+"""Workloads: flavors, and servers from request to release."""

@@ -1,0 +1,99 @@
+"""What each host should hold, and what follows when it says what it does hold.
+
+Resources are released in one place only: when the host has let go, or is known to be off.
+"""
+
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+from oslo_config import cfg
+
+from accel_agent import bindings
+from compute_api import flavors, servers
+from compute_api.servers import Phase
+from compute_api.tables import assignments
+from compute_api.tables import servers as server_table
+from rackwright_common import events
+from rackwright_common.db.columns import Row
+from rackwright_common.reconciler import tasks
+from scheduler import hosts
+from scheduler.decisions import Choice
+from scheduler.ledger import claims, stamps
+
+_ASSIGNED = sa.select(server_table, assignments.c.wanted, assignments.c.version).join(assignments)
+
+
+def assign(conn: sa.Connection, server: Row, choice: Choice) -> bool:
+    """Claim, bind and tell the host, or return False with nothing written if the claim is lost."""
+    if not claims.claim(
+        conn, claims.Consumer(server.uuid, server.project_id, server.user_id, is_server=True), choice
+    ):
+        return False
+    profile_name = server.flavor["extra_specs"].get(flavors.PROFILE_KEY)
+    bindings.bind(conn, server.uuid, server.project_id, profile_name, choice.devices)
+    version = hosts.announce_work(conn, [choice.host_uuid])
+    row = {"server_uuid": server.uuid, "host_uuid": choice.host_uuid, "wanted": True, "version": version}
+    conn.execute(assignments.insert(), row)
+    return True
+
+
+def withdraw(conn: sa.Connection, server: Row) -> bool:
+    """Ask the host to let go. Returns False if the server holds nothing."""
+    mine = assignments.c.server_uuid == server.uuid
+    wanted = conn.scalar(sa.select(assignments.c.wanted).where(mine))
+    if wanted:
+        version = hosts.announce_work(conn, [server.host_uuid])
+        conn.execute(assignments.update().where(mine).values(wanted=False, version=version))
+        tasks.wake(conn, servers.DEADLINES)
+    return wanted is not None
+
+
+def delete_server(
+    conn: sa.Connection, conf: cfg.ConfigOpts, server_uuid: str, project_id: str | None
+) -> None:
+    stamps.lock(conn)
+    server = servers.get(conn, server_uuid, project_id)
+    if server.phase == Phase.DELETING:
+        return
+    if withdraw(conn, server):
+        why = f"Waiting for {server.host_name} to let go."
+        servers.move(conn, server, Phase.DELETING, why, timeout=conf.instance_delete_timeout)
+    else:
+        servers.move(conn, server, Phase.DELETED, "Deleted. It held nothing.")
+
+
+def wanted_on(conn: sa.Connection, host_uuid: str) -> list[Row]:
+    query = _ASSIGNED.where(assignments.c.host_uuid == host_uuid, assignments.c.wanted)
+    return list(conn.execute(query.order_by(server_table.c.id)))
+
+
+def withdrawn(conn: sa.Connection) -> list[Row]:
+    return list(conn.execute(_ASSIGNED.where(~assignments.c.wanted)))
+
+
+def take_report(conn: sa.Connection, host_uuid: str, version: int, held: Mapping[str, str | None]) -> None:
+    """The host has acted on `version`. `held` maps each server that it has or tried to an error, or None."""
+    stamps.lock(conn)
+    covered = _ASSIGNED.where(assignments.c.host_uuid == host_uuid, assignments.c.version <= version)
+    for server in conn.execute(covered).all():
+        error = held.get(server.uuid)
+        if server.uuid not in held:
+            if not server.wanted:
+                release(conn, server, f"{server.host_name} has let go.")
+        elif server.phase == Phase.SPAWNING and error:
+            servers.move(conn, server, Phase.ERROR, f"The host could not take it: {error}")
+            withdraw(conn, server)
+        elif server.phase == Phase.SPAWNING:
+            servers.move(conn, server, Phase.ACTIVE, f"{server.host_name} holds it.")
+        elif error:  # Its job may be running, so nothing is taken from it.
+            events.record(conn, servers.subject(server), "host_error", error, "warning")
+
+
+def release(conn: sa.Connection, server: Row, why: str) -> None:
+    claims.release(conn, server.uuid)
+    bindings.unbind(conn, server.uuid)
+    conn.execute(assignments.delete().where(assignments.c.server_uuid == server.uuid))
+    if server.phase == Phase.DELETING:
+        servers.move(conn, server, Phase.DELETED, f"Deleted and released: {why}")
+    else:
+        events.record(conn, servers.subject(server), "released", f"Released: {why}")

@@ -1,0 +1,88 @@
+"""Flavors, and what one asks of the scheduler."""
+
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from accel_agent import profiles
+from compute_api.tables import flavors
+from rackwright_common import events
+from rackwright_common.db import pages
+from rackwright_common.db.columns import Row
+from rackwright_common.db.writes import or_conflict
+from rackwright_common.errors import Invalid, NotFound, did_you_mean
+from scheduler import spec_keys
+from scheduler.decisions import Request
+
+PROFILE_KEY = "accel:device_profile"
+_MOST_SPECS = 128
+
+
+def get(conn: sa.Connection, flavor_id: str, *, private_too: bool = True, lock: bool = False) -> Row:
+    query = sa.select(flavors).where(flavors.c.flavor_id == flavor_id)
+    flavor = conn.execute(query.with_for_update() if lock else query).first()
+    if flavor and (flavor.is_public or private_too):
+        return flavor
+    raise NotFound(f"Flavor {flavor_id} could not be found.")
+
+
+def page(
+    conn: sa.Connection, window: pages.Window, *, is_public: bool | None, min_ram: int, min_disk: int
+) -> pages.Page:
+    query = sa.select(flavors).where(flavors.c.ram >= min_ram, flavors.c.disk >= min_disk)
+    if is_public is not None:
+        query = query.where(flavors.c.is_public == is_public)
+    return pages.fetch(conn, query, window, flavors.c.flavor_id)
+
+
+def create(conn: sa.Connection, flavor_id: str | None, fields: Mapping[str, Any]) -> Row:
+    flavor_id = flavor_id or str(uuid.uuid4())
+    with or_conflict(f"A flavor named {fields['name']}, or with this id, already exists."):
+        conn.execute(flavors.insert(), {**fields, "flavor_id": flavor_id, "extra_specs": {}})
+    flavor = get(conn, flavor_id)
+    _record(conn, flavor, "created", "Created.")
+    return flavor
+
+
+def delete(conn: sa.Connection, flavor: Row) -> None:
+    conn.execute(flavors.delete().where(flavors.c.id == flavor.id))
+    _record(conn, flavor, "deleted", "Deleted.")
+
+
+def set_extra_specs(conn: sa.Connection, flavor: Row, specs: Mapping[str, str]) -> None:
+    """Replace them all. A mistake is refused now rather than when a server is created."""
+    if len(specs) > _MOST_SPECS:
+        raise Invalid(f"extra_specs: a flavor may have at most {_MOST_SPECS}.")
+    for key in spec_keys.parse(specs, "extra_specs").other_keys:
+        if key.startswith("accel") and key != PROFILE_KEY:
+            raise Invalid(f"extra_specs.{key}: this key is not supported." + did_you_mean(key, [PROFILE_KEY]))
+    conn.execute(flavors.update().where(flavors.c.id == flavor.id).values(extra_specs=dict(specs)))
+    _record(
+        conn,
+        flavor,
+        "changed",
+        f"Its extra specs are now {', '.join(map('='.join, specs.items())) or 'empty'}.",
+    )
+
+
+def request_for(conn: sa.Connection, flavor: Row, zone: str | None, host: str | None) -> Request:
+    wants = spec_keys.parse(flavor.extra_specs, "extra_specs")
+    disk_gb = flavor.disk + flavor.ephemeral + -(-flavor.swap // 1024)
+    amounts = {"VCPU": flavor.vcpus, "MEMORY_MB": flavor.ram, "DISK_GB": disk_gb} | wants.resources
+    resources = {name: amount for name, amount in amounts.items() if amount}
+    try:
+        profile = (
+            profiles.get(conn, flavor.extra_specs[PROFILE_KEY]) if PROFILE_KEY in flavor.extra_specs else None
+        )
+    except NotFound as error:
+        raise Invalid(f"The flavor {flavor.name} has {PROFILE_KEY}. {error.message}") from None
+    if not resources and not profile:
+        raise Invalid(f"The flavor {flavor.name} asks for no resources at all.")
+    devices = profiles.asks(profile.groups) if profile else ()
+    return Request(resources=resources, devices=devices, traits=wants.traits, zone=zone, host=host)
+
+
+def _record(conn: sa.Connection, flavor: Row, action: str, message: str) -> None:
+    events.record(conn, events.Subject("flavor", flavor.flavor_id[:64], flavor.name), action, message)

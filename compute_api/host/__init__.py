@@ -1,0 +1,1 @@
+"""Holding leases. This runs on managed hosts."""

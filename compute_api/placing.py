@@ -1,0 +1,61 @@
+"""Finding hosts for waiting servers, a batch at a time."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from compute_api import assignments, servers
+from compute_api.servers import Phase
+from compute_api.tables import servers as server_table
+from rackwright_common import events
+from rackwright_common.db.columns import Row
+from rackwright_common.errors import Unavailable
+from rackwright_common.logs import caused_by
+from rackwright_common.reconciler.handlers import Again, Done, Outcome, Run
+from scheduler import rpc
+from scheduler.decisions import Decision, Request
+from scheduler.ledger import stamps
+
+_BATCH = 50
+_WAITING = sa.select(server_table).filter_by(phase=Phase.SCHEDULING).order_by(server_table.c.id)
+
+
+def place(run: Run) -> Outcome:
+    with run.runtime.db.read() as conn:
+        waiting = conn.execute(_WAITING.limit(_BATCH)).all()
+    if not waiting:
+        return Done()
+    run.renew(before_action=rpc.TIMEOUT)
+    try:
+        decisions = rpc.decide(run.runtime, [Request.model_validate(server.request) for server in waiting])
+    except Unavailable:
+        with run.write() as conn:
+            for server in waiting:
+                events.record(conn, servers.subject(server), "waiting", "No scheduler answers.", "warning")
+        raise
+    with run.write() as conn:
+        stamps.lock(conn)
+        in_batch = server_table.c.id.in_([server.id for server in waiting])
+        still_waiting = set(conn.scalars(_WAITING.with_only_columns(server_table.c.id).where(in_batch)))
+        for server, decision in zip(waiting, decisions, strict=True):
+            if server.id in still_waiting:
+                with caused_by(server.request_id):
+                    _settle(conn, server, decision, run.runtime.conf.instance_build_timeout)
+    return Again()
+
+
+def _settle(conn: sa.Connection, server: Row, decision: Decision, timeout: float) -> None:
+    """A server whose choices were all taken, or whose refusal is not final, stays for the next round."""
+    for choice in (*decision.placements, *decision.alternates):
+        if assignments.assign(conn, server, choice):
+            where: dict[str, Any] = {
+                "host_uuid": choice.host_uuid,
+                "host_name": choice.host_name,
+                "zone": choice.zone,
+            }
+            servers.move(
+                conn, server, Phase.SPAWNING, decision.explanation.of(choice), timeout=timeout, **where
+            )
+            return
+    if not decision.placements and decision.final:
+        servers.move(conn, server, Phase.ERROR, decision.explanation.summary)

@@ -1,0 +1,34 @@
+"""What the compute service mounts and runs."""
+
+from compute_api import deadlines, placing
+from compute_api.api import agents, aggregates, flavors, root, servers
+from compute_api.servers import DEADLINES, PLACING
+from rackwright_common.errors import Invalid
+from rackwright_common.http.api import Api
+from rackwright_common.reconciler.handlers import Reconciler
+from rackwright_common.runtime import Runtime
+from rackwright_common.service import Service
+from scheduler import rpc
+
+
+def _start(runtime: Runtime) -> None:
+    if runtime.bus.in_process:  # No other process can be asked. A snapshot is only a cache, so keep one here.
+        rpc.serve(runtime)
+
+
+SERVICE = Service(
+    "compute",
+    Api(
+        title="Compute",
+        service_type="compute",
+        prefix="/compute",
+        port=8774,
+        routes=[*root.routes, *flavors.routes, *aggregates.routes, *servers.routes, *agents.routes],
+        error_shape=root.error_shape,
+        microversions=root.MICROVERSIONS,
+        too_new=Invalid,
+        catalog_path="/v2.1",
+    ),
+    reconcilers=[Reconciler(PLACING, placing.place, at_start=True), Reconciler(DEADLINES, deadlines.enforce)],
+    start=_start,
+)

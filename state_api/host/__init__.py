@@ -1,0 +1,1 @@
+"""Running state jobs. This runs on managed hosts."""
