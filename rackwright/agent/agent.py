@@ -1,0 +1,114 @@
+"""Running the duties, and the one long poll that tells them when there is work."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from accel_agent.host.duties import DeviceReport
+from compute_api.host.duties import Workloads
+from inspector.host.duties import InventoryReport
+from rackwright.agent import membership
+from rackwright_common import state_folder
+from rackwright_common.errors import RackwrightError, SetupError
+from rackwright_common.host.duty import Duty, Host
+from rackwright_common.remote import RemoteError
+from scheduler.host import hardware
+from scheduler.host.duties import CapacityReport, Heartbeat
+from state_api.host.duties import StateJobs
+
+LOG = logging.getLogger(__name__)
+
+DUTIES: tuple[type[Duty], ...] = (
+    Heartbeat,
+    CapacityReport,
+    DeviceReport,
+    InventoryReport,
+    Workloads,
+    StateJobs,
+)
+_POLL_SECONDS = 45
+_LONGEST_BACKOFF = 8.0  # Well within service_down_time, so that a host is back in time after an outage.
+_STOP_WAIT = 8.0
+
+
+def run(settings: membership.Settings, stop: threading.Event) -> None:
+    """Until `stop` is set. Leases stay in place when the agent stops."""
+    if not hardware.processor(settings.sysfs).count:
+        raise SetupError(f"{settings.sysfs} is not a sysfs: it lists no CPUs under devices/system/cpu.")
+    state_folder.create(settings.state_dir, mode=0o755)  # Users' launchers read the leases in it.
+    with state_folder.held_alone(settings.state_dir, "agent"), suppress(membership.Stopped):
+        _Agent(membership.establish(settings, stop), stop).run()
+
+
+class _Agent:
+    def __init__(self, host: Host, stop: threading.Event) -> None:
+        self._host, self._stop = host, stop
+        self._duties = {make(host): threading.Event() for make in DUTIES}
+        self._work_version = -1
+        self._revoked = False
+
+    def run(self) -> None:
+        threads = [_start(self._perform, duty, due) for duty, due in self._duties.items()]
+        _start(self._poll)
+        self._stop.wait()
+        for duty, due in self._duties.items():
+            duty.interrupt()
+            due.set()
+        deadline = time.monotonic() + _STOP_WAIT
+        for thread in threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
+        if self._revoked:
+            raise SetupError(
+                "This host's credential was revoked. "
+                f"Join with a token from 'rackwright host token --rejoin {self._host.name}'."
+            )
+
+    def _perform(self, duty: Duty, due: threading.Event) -> None:
+        while not self._stop.is_set():
+            self._until_it_works(type(duty).__name__, duty.run)
+            due.wait(min(duty.interval, threading.TIMEOUT_MAX))
+            due.clear()
+
+    def _poll(self) -> None:
+        while not self._stop.is_set():
+            self._until_it_works("Waiting for work", self._wait_for_work)
+
+    def _wait_for_work(self) -> None:
+        path = f"/agent/work?after={self._work_version}&wait={_POLL_SECONDS}"
+        version = self._host.link.call("placement", "GET", path, timeout=_POLL_SECONDS + 15)["version"]
+        if version != self._work_version:
+            self._work_version = version
+            for duty, due in self._duties.items():
+                if duty.on_work:
+                    due.set()
+
+    def _until_it_works(self, name: str, action: Callable[[], None]) -> None:
+        pause, last_failure = 0.25, None
+        while not self._stop.is_set():
+            try:
+                action()
+            except Exception as error:
+                if isinstance(error, RemoteError) and error.status == 401:
+                    self._revoked = True
+                    self._stop.set()
+                elif str(error) != last_failure and not self._stop.is_set():
+                    expected = isinstance(error, RackwrightError | OSError)
+                    LOG.warning(
+                        "%s failed, and will be tried until it works: %s", name, error, exc_info=not expected
+                    )
+                last_failure = str(error)
+            else:
+                if last_failure:
+                    LOG.info("%s works again.", name)
+                return
+            self._stop.wait(pause * random.uniform(0.5, 1))  # Or a whole fleet would come back in step.
+            pause = min(pause * 2, _LONGEST_BACKOFF)
+
+
+def _start(target: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=target, args=arguments, daemon=True)
+    thread.start()
+    return thread

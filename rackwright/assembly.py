@@ -1,0 +1,101 @@
+"""Running one service, or all of them, in this process. Both ways take the same path."""
+
+import logging
+import resource
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from oslo_config import cfg
+from oslo_policy import policy
+
+from rackwright.backends import BACKENDS
+from rackwright.portal import first_start
+from rackwright.portal.service import SERVICE as PORTAL
+from rackwright_common import state_folder
+from rackwright_common.auth import noauth
+from rackwright_common.auth.policy import Policy
+from rackwright_common.db import schema
+from rackwright_common.errors import SetupError
+from rackwright_common.http import mounting
+from rackwright_common.http.api import Api
+from rackwright_common.http.listener import Address, Listener
+from rackwright_common.reconciler.loop import Loop
+from rackwright_common.runtime import Runtime
+
+LOG = logging.getLogger(__name__)
+
+SERVICES = {service.name: service for service in (PORTAL, *BACKENDS)}
+RULES = [rule for service in SERVICES.values() for rule in service.api.rules]
+ALL_IN_ONE_PORT = 5050
+
+
+@dataclass(frozen=True)
+class Running:
+    runtime: Runtime
+    url: str
+
+
+def mounts(name: str | None) -> dict[str, Api]:
+    """Which API answers under which prefix. With no name, all do, and ramdisks still find /v1/continue."""
+    if name is not None:
+        return {"": SERVICES[name].api}
+    return {service.api.prefix: service.api for service in SERVICES.values()} | {
+        "": SERVICES["inspector"].api
+    }
+
+
+@contextmanager
+def running(conf: cfg.ConfigOpts, listen: str | None, name: str | None = None) -> Iterator[Running]:
+    """Serve the named service, or all of them, until the block ends."""
+    services = [SERVICES[name]] if name else list(SERVICES.values())
+    address = Address.parse(listen or f"127.0.0.1:{services[0].api.port if name else ALL_IN_ONE_PORT}")
+    _check_exposure(conf, address)
+    rules = Policy(conf, RULES)
+    with ExitStack() as stack:
+        if name is None:
+            state_folder.create(Path(conf.state_path))
+            stack.enter_context(state_folder.held_alone(Path(conf.state_path), "serve"))
+        listener = Listener(address)
+        stack.callback(listener.close)
+        runtime = Runtime(conf)
+        stack.callback(runtime.close)
+        if name is None:
+            schema.upgrade(runtime.db)
+        else:
+            schema.require_current(runtime.db)
+        for service in services:
+            if service.start:
+                service.start(runtime)
+        if PORTAL in services:
+            first_start.ensure_admin(runtime, listener.address.url + ("" if name else PORTAL.api.prefix))
+        if reconcilers := [reconciler for service in services for reconciler in service.reconcilers]:
+            loop = Loop(runtime, reconcilers)
+            loop.start()
+            stack.callback(loop.stop)
+        listener.serve(mounting.mount(mounts(name), runtime, rules))
+        stack.callback(listener.close)  # First of all, so that requests in flight still have the rest.
+        yield Running(runtime, listener.address.url)
+
+
+def tune_process() -> None:
+    # By default one busy thread delays each of another's database round trips by 5 ms.
+    sys.setswitchinterval(0.0005)
+    with suppress(ValueError, OSError):  # Every host keeps connections open.
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
+def list_policies() -> list[policy.RuleDefault]:
+    """For oslopolicy-sample-generator."""
+    return [policy.RuleDefault(rule.name, rule.default, rule.description) for rule in RULES]
+
+
+def _check_exposure(conf: cfg.ConfigOpts, address: Address) -> None:
+    if noauth.is_loopback(address.host):
+        return
+    if noauth.is_on(conf):
+        raise SetupError(f"auth_strategy noauth2 believes any caller, so it may not listen on {address}.")
+    LOG.warning("Passwords and tokens cross %s unencrypted. Keep it on a network that you trust.", address)

@@ -1,0 +1,49 @@
+"""rackwright agent"""
+
+from pathlib import Path
+
+import click
+
+from rackwright.cli.contexts import FOLDER, stop_on_signals, sysfs_root
+
+
+@click.command()
+@click.option(
+    "--join",
+    "token",
+    metavar="TOKEN",
+    envvar="RACKWRIGHT_JOIN_TOKEN",
+    show_envvar=True,
+    help="From 'rackwright host token'. Needed only the first time.",
+)
+@click.option("--url", help="The server or its portal. Needed only the first time.")
+@click.option("--name", help="The name to join under.  [default: the machine's host name]")
+@click.option(
+    "--state-dir",
+    type=FOLDER,
+    help="For its credential and leases.  [default: rackwright-agent in /var/lib or ~/.local/state]",
+)
+@sysfs_root
+@click.option("--debug", is_flag=True, help="Log at debug level.")
+def agent(
+    token: str | None,
+    url: str | None,
+    name: str | None,
+    state_dir: Path | None,
+    sysfs_root: Path,
+    debug: bool,
+) -> None:
+    """Run on a host: join, report its hardware, hold its leases and apply its states."""
+    stop = stop_on_signals()
+    import socket
+
+    from rackwright.agent import agent, membership
+    from rackwright_common import logs, state_folder
+
+    if url and not url.startswith(("http://", "https://")):
+        raise click.BadParameter("it must start with http:// or https://.", param_hint="--url")
+    logs.setup(debug=debug)
+    folder = (state_dir or state_folder.default("rackwright-agent")).absolute()
+    agent.run(
+        membership.Settings(folder, sysfs_root.absolute(), socket.gethostname(), name, url, token), stop
+    )

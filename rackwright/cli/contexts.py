@@ -1,0 +1,114 @@
+"""What commands work on: a config, a database or a signed-in client, each with the options that find it."""
+
+import functools
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rackwright_common.errors import SetupError
+
+if TYPE_CHECKING:
+    from oslo_config import cfg
+    from sqlalchemy import Connection
+
+    from rackwright_common.db.database import Database
+
+Command = Callable[..., Any]
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+sysfs_root = click.option(
+    "--sysfs-root",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default="/sys",
+    help="Read hardware from this folder instead of /sys.",
+)
+
+
+def with_config(command: Command) -> Command:
+    """Passes `conf`."""
+
+    @click.option("--state-dir", type=FOLDER, help="The state folder, in place of [DEFAULT] state_path.")
+    @click.option(
+        "--config-file",
+        "config_files",
+        multiple=True,
+        type=click.Path(path_type=Path),
+        help="A config file. Repeat it to layer several; later ones win.",
+    )
+    @functools.wraps(command)
+    def wrapper(state_dir: Path | None, config_files: tuple[Path, ...], **arguments: Any) -> None:
+        from rackwright import options
+        from rackwright_common.logs import printable
+
+        conf, warnings = options.load(config_files, state_dir)
+        for warning in warnings:
+            click.echo(f"Warning: {printable(warning)}", err=True)
+        command(conf=conf, **arguments)
+
+    return wrapper
+
+
+def with_client(command: Command) -> Command:
+    """Passes `client`."""
+
+    @click.option("--os-cloud", envvar="OS_CLOUD", help="The cloud in clouds.yaml.  [default: rackwright]")
+    @click.option(
+        "--state-dir", type=FOLDER, help="Sign in with the clouds.yaml in this server's state folder."
+    )
+    @functools.wraps(command)
+    def wrapper(os_cloud: str | None, state_dir: Path | None, **arguments: Any) -> None:
+        from rackwright import client, clouds
+
+        command(client=client.Client(clouds.find(os_cloud, state_dir)), **arguments)
+
+    return wrapper
+
+
+@contextmanager
+def database(conf: "cfg.ConfigOpts") -> Iterator["Database"]:
+    from rackwright_common.db.database import TRANSIENT_ERRORS, Database, describe
+
+    db = Database(conf)
+    try:
+        yield db
+    except TRANSIENT_ERRORS as error:
+        raise SetupError(f"The database {db} failed: {describe(error)}") from error
+    finally:
+        db.close()
+
+
+@contextmanager
+def transaction(conf: "cfg.ConfigOpts") -> Iterator["Connection"]:
+    """On a database that is already set up."""
+    from rackwright_common.db import engines, schema
+    from rackwright_common.logs import caused_by
+
+    url = engines.configured_url(conf)
+    if url.get_backend_name() == "sqlite" and not Path(str(url.database)).exists():
+        raise SetupError(
+            f"There is no database at {url.database}. Give the server's --state-dir or --config-file."
+        )
+    with database(conf) as db:
+        schema.require_current(db)
+        with caused_by(None, "command line"), db.write() as conn:
+            yield conn
+
+
+def stop_on_signals() -> threading.Event:
+    """Set by the first SIGTERM or SIGINT. A second one ends the process at once."""
+    stop = threading.Event()
+
+    def request_stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        # Not here: the interrupted thread may hold the event's own lock.
+        threading.Thread(target=stop.set).start()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, request_stop)
+    return stop

@@ -1,0 +1,137 @@
+"""rackwright host"""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rackwright.cli import output
+from rackwright.cli.contexts import as_json, with_client
+
+if TYPE_CHECKING:
+    from rackwright.client import Client
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_OWN_COLUMNS = ("VCPU", "MEMORY_MB", "DISK_GB")
+
+
+def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> int:
+    if not (found := re.fullmatch(r"([0-9]{1,9})([smhd]?)", text.strip())):
+        raise click.BadParameter("give a time such as 90s, 30m, 12h or 7d.")
+    return int(found[1]) * _SECONDS[found[2]]
+
+
+@click.group()
+def host() -> None:
+    """Admit, list, enable and disable hosts."""
+
+
+@host.command()
+@click.option(
+    "--uses",
+    type=click.IntRange(min=1),
+    default=1,
+    show_default=True,
+    help="How many hosts may join with it.",
+)
+@click.option(
+    "--expires",
+    default="1h",
+    callback=_seconds,
+    metavar="TIME",
+    show_default=True,
+    help="How long it is valid.",
+)
+@click.option("--enable", is_flag=True, help="Hosts that join with it take workloads at once.")
+@click.option("--rejoin", metavar="HOST", help="Let a reinstalled or revoked host take its place again.")
+@as_json
+@with_client
+def token(client: "Client", uses: int, expires: int, enable: bool, rejoin: str | None, as_json: bool) -> None:
+    """Make a join token. Only the token goes to standard output."""
+    terms = {"uses": uses, "expires_in": expires, "enable": enable, "rejoin": rejoin}
+    made = client.call("identity", "POST", "/hosts/tokens", terms)
+    if as_json:
+        output.print_json(made)
+        return
+    click.echo(made["token"])
+    where = rejoin or (f"up to {uses} hosts" if uses > 1 else "one host")
+    click.echo(f"Before {made['expires_at']}, run this on {where}:", err=True)
+    click.echo(f"  rackwright agent --join TOKEN --url {made['url']}", err=True)
+
+
+@host.command(name="list")
+@as_json
+@with_client
+def list_hosts(client: "Client", as_json: bool) -> None:
+    """Show hosts, and how much of each is free."""
+    hosts = sorted(client.each("placement", "/hosts", "hosts"), key=lambda host: str(host["name"]))
+    if as_json:
+        output.print_json(hosts)
+    else:
+        print_hosts(hosts)
+
+
+@host.command()
+@click.argument("names", metavar="HOST...", nargs=-1, required=True)
+@with_client
+def enable(client: "Client", names: tuple[str, ...]) -> None:
+    """Let hosts take workloads."""
+    _change(client, names, {"enabled": True})
+
+
+@host.command()
+@click.argument("names", metavar="HOST...", nargs=-1, required=True)
+@click.option("--reason", help="Why, for whoever looks next.")
+@with_client
+def disable(client: "Client", names: tuple[str, ...], reason: str | None) -> None:
+    """Give hosts no new workloads. Those that they have stay."""
+    _change(client, names, {"enabled": False, "disabled_reason": reason})
+
+
+@host.command()
+@click.argument("name", metavar="HOST")
+@with_client
+def revoke(client: "Client", name: str) -> None:
+    """Disable a host and cancel its credential."""
+    from rackwright.client import segment
+
+    client.call("identity", "DELETE", f"/hosts/{segment(name)}/credential")
+    click.echo(f"Revoked {name}. To admit it again: rackwright host token --rejoin {name}")
+
+
+def print_hosts(hosts: list[Any], indent: int = 0) -> None:
+    rows = (
+        (
+            host["name"],
+            host["availability_zone"],
+            "up" if host["up"] else "down",
+            *(_free(host["resources"].get(name)) for name in _OWN_COLUMNS),
+            ", ".join(
+                f"{_free(each)} {name}"
+                for name, each in host["resources"].items()
+                if name not in _OWN_COLUMNS
+            )
+            or None,
+            "yes" if host["enabled"] else f"no: {host['disabled_reason'] or 'no reason was given'}",
+        )
+        for host in hosts
+    )
+    headings = ("Host", "Zone", "State", "Free CPUs", "Free MiB", "Free disk GiB", "Free devices", "Enabled")
+    output.print_table(
+        headings, rows, empty="No host has joined. Start with 'rackwright host token'.", indent=indent
+    )
+
+
+def _free(resource: Mapping[str, int] | None) -> str | None:
+    return f"{resource['free']}/{resource['capacity']}" if resource else None
+
+
+def _change(client: "Client", names: tuple[str, ...], change: Mapping[str, object]) -> None:
+    from rackwright.client import segment
+
+    for name in names:  # A misspelt name is found before any host is changed.
+        client.call("placement", "GET", f"/hosts/{segment(name)}")
+    for name in names:
+        changed = client.call("placement", "PATCH", f"/hosts/{segment(name)}", change)
+        click.echo(f"{'Enabled' if changed['enabled'] else 'Disabled'} {changed['name']}.")

@@ -1,0 +1,42 @@
+"""The command's root, and the one place where errors become messages."""
+
+import sys
+
+import click
+
+from rackwright.cli import accelerators, agent, db, demo, events, host, serve, state, user
+from rackwright_common.errors import RackwrightError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="rackwright")
+def rackwright() -> None:
+    """Take a rack from unknown hardware to configured hosts running well-placed GPU workloads.
+
+    Nodes, aggregates, flavors and servers are managed with the stock openstack client.
+    """
+
+
+for command in (
+    demo.demo,
+    serve.serve,
+    serve.service,
+    agent.agent,
+    db.db,
+    user.user,
+    host.host,
+    state.state,
+    events.events,
+    accelerators.accelerators,
+):
+    rackwright.add_command(command)
+
+
+def main() -> None:
+    try:
+        rackwright(prog_name="rackwright")
+    except RackwrightError as error:
+        from rackwright_common.logs import printable
+
+        click.echo(f"Error: {printable(error.message)}", err=True)
+        sys.exit(1)

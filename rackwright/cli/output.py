@@ -1,0 +1,39 @@
+"""Printing tables and JSON. Text from users and machines stays text."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+def console() -> "Console":
+    """Off a terminal, lines are not wrapped, so that grep sees whole rows."""
+    from rich.console import Console
+
+    width = None if sys.stdout.isatty() else 10_000
+    return Console(markup=False, emoji=False, highlight=False, width=width)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str = "", indent: int = 0
+) -> None:
+    from rich.padding import Padding
+    from rich.table import Column, Table
+
+    from rackwright_common.logs import printable
+
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(printable("-" if cell is None else str(cell)) for cell in row))
+    with (screen := console()).capture() as captured:
+        screen.print(Padding.indent(table if table.row_count else empty, indent))
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))

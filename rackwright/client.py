@@ -1,0 +1,62 @@
+"""A signed-in client of the public APIs, for the commands and the demo."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import quote
+
+from keystoneauth1 import exceptions, session
+from keystoneauth1.identity import v3
+
+from rackwright_common.remote import RemoteError, direct_session, raise_for_refusal, unreachable
+
+_VERSIONS = {"baremetal": "1.96", "compute": "2.88", "placement": "1.39", "accelerator": "2.3"}
+
+
+def segment(text: str) -> str:
+    """A user's text as one part of a URL's path."""
+    return quote(text, safe="", errors="replace")
+
+
+class Client:
+    def __init__(self, credentials: Mapping[str, str]) -> None:
+        self._auth_url = credentials["auth_url"].rstrip("/").removesuffix("/v3")
+        self._auth = v3.Password(
+            f"{self._auth_url}/v3",
+            username=credentials["username"],
+            password=credentials["password"],
+            user_domain_id="default",
+            project_id=credentials.get("project_id"),
+            project_name=credentials.get("project_name"),
+            project_domain_id="default",
+            system_scope=credentials.get("system_scope"),
+        )
+        self._session = session.Session(self._auth, session=direct_session(), timeout=120)
+
+    def call(self, service: str, method: str, path: str, body: object = None, **query: object) -> Any:
+        """`path` starts at the service's URL in the catalog, or is a whole URL from a `next` link."""
+        url = self._auth_url
+        try:
+            root = self._auth.get_access(self._session).service_catalog.url_for(service_type=service)
+            url = f"{root}{path}" if path.startswith("/") else path
+            headers = (
+                {"OpenStack-API-Version": f"{service} {_VERSIONS[service]}"} if service in _VERSIONS else {}
+            )
+            response = self._session.request(
+                url, method, json=body, params=query, headers=headers, raise_exc=False
+            )
+        except exceptions.HttpError as error:
+            raise RemoteError(
+                f"Cannot sign in at {url}: {error.message}", status=error.http_status
+            ) from error
+        except exceptions.ClientException as error:
+            raise unreachable(url, error) from error
+        raise_for_refusal(response)
+        return response.json() if response.content else None
+
+    def each(self, service: str, path: str, key: str, **query: object) -> Iterator[Any]:
+        """Every item of a list that has `next` links."""
+        page = self.call(service, "GET", path, **query)
+        yield from page[key]
+        while page.get("next"):
+            page = self.call(service, "GET", page["next"])
+            yield from page[key]

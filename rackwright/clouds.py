@@ -1,0 +1,60 @@
+"""Finding the credentials that a command signs in with, by the conventions of OpenStack's clients."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rackwright_common import state_folder
+from rackwright_common.errors import SetupError
+from rackwright_common.text_files import read_text
+
+CLOUD = "rackwright"
+FILE_NAME = "clouds.yaml"
+_SETTINGS = ("auth_url", "username", "password", "project_name", "project_id", "system_scope")
+
+
+def find(cloud: str | None, state_dir: Path | None) -> dict[str, str]:
+    if not cloud and not state_dir and os.environ.get("OS_AUTH_URL"):
+        return _complete(
+            {name: os.environ.get(f"OS_{name.upper()}") for name in _SETTINGS}, "The OS_* environment"
+        )
+    cloud = cloud or CLOUD
+    places = _places(state_dir)
+    for path in places:
+        if os.access(path, os.R_OK) and (auth := _auth_in(path, cloud)) is not None:
+            return _complete(
+                {"password": os.environ.get("OS_PASSWORD")} | auth, f"The cloud {cloud} in {path}"
+            )
+    raise SetupError(
+        f"Found no cloud named {cloud} in {', '.join(map(str, places))}. "
+        "Give the server's folder with --state-dir, or set OS_CLIENT_CONFIG_FILE."
+    )
+
+
+def _places(state_dir: Path | None) -> list[Path]:
+    if state_dir:
+        return [state_dir / FILE_NAME]
+    if named := os.environ.get("OS_CLIENT_CONFIG_FILE"):
+        return [Path(named)]
+    own = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "openstack"
+    return [folder / FILE_NAME for folder in (Path(), own, Path("/etc/openstack"), state_folder.default())]
+
+
+def _auth_in(path: Path, cloud: str) -> dict[str, Any] | None:
+    try:
+        # Every value is read as text, so that a password such as 007 or "no" stays what it is.
+        clouds = (yaml.load(read_text(path), yaml.BaseLoader) or {}).get("clouds") or {}
+        return dict(clouds[cloud].get("auth") or {}) if cloud in clouds else None
+    except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold the password.
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise SetupError(f"{path}{line}: this is not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, AttributeError, TypeError, ValueError):
+        raise SetupError(f"{path} does not have the form clouds: NAME: auth: ...") from None
+
+
+def _complete(auth: dict[str, Any], where: str) -> dict[str, str]:
+    if missing := [name for name in ("auth_url", "username", "password") if not auth.get(name)]:
+        raise SetupError(f"{where} lacks {' and '.join(missing)}.")
+    return {name: str(auth[name]) for name in _SETTINGS if auth.get(name)}

@@ -1,0 +1,1 @@
+"""rackwright demo: the whole path on a simulated rack, through the public APIs."""

@@ -1,0 +1,5 @@
+base:
+  '*':
+    - motd
+  'gpu-*':
+    - gpu

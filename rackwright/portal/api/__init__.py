@@ -1,0 +1,1 @@
+"""The Identity v3 subset, and the routes for joining and events."""

@@ -1,0 +1,19 @@
+"""The portal's options."""
+
+from oslo_config import cfg
+
+from rackwright_common.config import OptionGroups
+
+SERVICE_NAMES = ("portal", "inventory", "image", "inspector", "scheduler", "accelerator", "compute", "state")
+
+OPTIONS: OptionGroups = {
+    "endpoints": [
+        cfg.URIOpt(
+            name,
+            schemes=["http", "https"],
+            help=f"The root URL of the {name} service in the catalog. By default it is on the host that the "
+            "client reached the portal at.",
+        )
+        for name in SERVICE_NAMES
+    ],
+}

@@ -1,0 +1,45 @@
+"""A host joins: its token, host, credential and node change in one transaction."""
+
+import sqlalchemy as sa
+
+from inventory_api import adoption
+from inventory_api.identity import Signals
+from rackwright_common import events
+from rackwright_common.auth import host_access
+from rackwright_common.db.columns import Row
+from rackwright_common.errors import Conflict
+from scheduler import hosts
+from scheduler.ledger import stamps
+
+
+def join(conn: sa.Connection, token: str, credential: str, name: str, signals: Signals, address: str) -> Row:
+    """The agent makes its credential and saves it first, so it can repeat a join whose reply was lost."""
+    stamps.lock(conn)
+    if (known := host_access.holder(conn, credential)) and known.host_uuid:
+        return hosts.get(conn, known.host_uuid)
+    terms = host_access.spend_join_token(conn, token)
+    if terms.rejoin_host_uuid:
+        host = hosts.get(conn, terms.rejoin_host_uuid)
+        events.record(
+            conn, hosts.subject(host), "rejoined", f"Joined again from {address}, with a new credential."
+        )
+        if terms.enable:
+            host = hosts.set_enabled(conn, host.uuid, True)
+    elif hosts.find(conn, name):
+        raise Conflict(
+            f"A host named {name} has already joined. Choose another with --name. If this is that machine, "
+            f"reinstalled, join with a token from 'rackwright host token --rejoin {name}'."
+        )
+    else:
+        host = hosts.create(conn, name, enabled=terms.enable)
+        adoption.adopt(conn, host, signals)
+        work = "Its token enabled it." if terms.enable else "It takes no workloads until it is enabled."
+        events.record(conn, hosts.subject(host), "joined", f"Joined from {address}. {work}")
+    host_access.set_credential(conn, host.uuid, host.name, credential)
+    return host
+
+
+def revoke(conn: sa.Connection, ident: str) -> None:
+    host = hosts.set_enabled(conn, ident, False, "Its credential was revoked.")
+    host_access.revoke_credential(conn, host.uuid)
+    hosts.announce_work(conn, [host.uuid])  # So that its agent finds out now.

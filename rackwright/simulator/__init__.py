@@ -1,0 +1,1 @@
+"""A simulated rack, for the demo, tests and benchmarks only."""
