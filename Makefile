@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: demo test test-all test-rigs lint bench samples clean
 
@@ -52,5 +52,5 @@ $(VENV)/.all: setup.cfg constraints.txt | $(BIN)/pip
 # Stock clients and emulators get their own environment, so that they share no library with the product.
 .venv-peers/.installed: tests/peers.txt
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement tests/peers.txt
+	.venv-peers/bin/python -m pip install --quiet --quiet --disable-pip-version-check --requirement tests/peers.txt
 	@touch $@

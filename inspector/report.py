@@ -10,6 +10,7 @@ from rackwright_common.http.models import LenientInput
 
 # A BMC's USB network gadget often has the same MAC on every machine of a model.
 _BMC_USB_DRIVERS = ("cdc_ether", "cdc_eem", "rndis_host")
+_MOST_PARTS = 8192
 
 Quantity = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -69,10 +70,10 @@ class Boot(_Part):
 
 
 class Inventory(_Part):
-    interfaces: list[Interface] = Field(default=[])
+    interfaces: list[Interface] = Field(default=[], max_length=_MOST_PARTS)
     cpu: Cpu = Field(default_factory=Cpu)
     memory: Memory = Field(default_factory=Memory)
-    disks: list[Disk] = Field(default=[])
+    disks: list[Disk] = Field(default=[], max_length=_MOST_PARTS)
     system_vendor: Vendor = Field(default_factory=Vendor)
     boot: Boot = Field(default_factory=Boot)
     bmc_address: str = ""
@@ -97,7 +98,7 @@ class Report(_Part):
     inventory: Inventory | None = None
     root_disk: Disk | None = None
     boot_interface: str = ""
-    pci_devices: list[PciDevice] = Field(default=[])
+    pci_devices: list[PciDevice] = Field(default=[], max_length=_MOST_PARTS)
     error: str = ""
 
     def signals(self) -> Signals:

@@ -92,7 +92,7 @@ def _check_values(conf: cfg.ConfigOpts, options: OptionGroups, settings: list[_S
         for opt in opts:
             which = f"{places.get((section, opt.dest), '')}[{section}] {opt.dest}"
             try:
-                (conf if section == "DEFAULT" else conf[section])[opt.dest]
+                value = (conf if section == "DEFAULT" else conf[section])[opt.dest]
             except cfg.NoSuchOptError:
                 raise SetupError(
                     f"{which} has a $ that names no option. Write $$ for a dollar sign."
@@ -100,6 +100,8 @@ def _check_values(conf: cfg.ConfigOpts, options: OptionGroups, settings: list[_S
             except (cfg.Error, ValueError) as error:
                 reason = str(error).rpartition("is not valid: ")[2]
                 raise SetupError(f"{which} is not valid: {reason}") from None
+            if value in (None, "") and (opt.default is not None or opt.sample_default):
+                raise SetupError(f"{which} has no value. Remove the line to use the default.")
 
 
 def _unknown(settings: list[_Setting], options: OptionGroups) -> Iterator[str]:

@@ -103,5 +103,5 @@ def _patched(call: Call, node: Row, operations: list[PatchOperation]) -> NodeSet
                 else "the path or value is missing"
             )
             raise Invalid(f"{operation.path[:80]}: cannot {operation.op}, because {problem}.") from None
-    json_input.refuse_deep(document)
+    json_input.check_storable(document)
     return json_input.validate(TypeAdapter(NodeSettings), document)

@@ -1,18 +1,19 @@
 """Turning a request's bytes and query into checked values, or into a 400 that names the field."""
 
-import itertools
+import math
 import typing
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import pydantic_core
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from rackwright_common.errors import Invalid, did_you_mean
+from rackwright_common.errors import Invalid, TooLarge, did_you_mean
 
 T = TypeVar("T")
 
 MAX_DEPTH = 25
+MAX_VALUES = 500_000  # Parsed, a body of tiny values takes fifty times its size.
 _MOST_PROBLEMS = 5
 _TOO_DEEP = f"The body is nested more than {MAX_DEPTH} levels deep."
 
@@ -21,25 +22,29 @@ def parse(raw: bytes, *, allow_nul: bool = False) -> Any:
     """The Content-Type is not consulted: old ramdisks send none."""
     if not raw.strip():
         raise Invalid("The request needs a JSON body.")
+    if sum(map(raw.count, (b",", b"[", b"{"))) > MAX_VALUES:
+        raise TooLarge(f"The body has more than {MAX_VALUES} commas and brackets.")
     try:
         value = pydantic_core.from_json(raw.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
     except ValueError as error:
         raise Invalid(_TOO_DEEP if "recursion" in str(error) else f"The body is not JSON: {error}.") from None
-    refuse_deep(value)
-    if not allow_nul and b"\\u0000" in raw and (place := next(_nul_places(value, ()), None)) is not None:
-        raise Invalid(f"{_dotted(place)}: text must not hold a NUL character.")
+    check_storable(value, allow_nul=allow_nul)
     return value
 
 
-def refuse_deep(value: object) -> None:
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        inside = (
-            item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)
-        )
-        level = list(itertools.chain.from_iterable(typing.cast(Iterator[Sequence[object]], inside)))
-    if any(type(item) in (dict, list) for item in level):
-        raise Invalid(_TOO_DEEP)
+def check_storable(value: object, *, allow_nul: bool = False, place: tuple[str | int, ...] = ()) -> None:
+    """Refuse what valid JSON can hold but a database or a reply cannot."""
+    if type(value) is str:
+        if "\0" in value and not allow_nul:
+            raise Invalid(f"{_dotted(place)}: text must not hold a NUL character.")
+    elif type(value) is dict or type(value) is list:
+        if len(place) >= MAX_DEPTH:
+            raise Invalid(_TOO_DEEP)
+        for key, item in value.items() if type(value) is dict else enumerate(value):
+            check_storable(key, allow_nul=allow_nul, place=place)
+            check_storable(item, allow_nul=allow_nul, place=(*place, key))
+    elif type(value) is float and math.isinf(value):
+        raise Invalid(f"{_dotted(place)}: this number is too large.")
 
 
 def validate(adapter: TypeAdapter[T], value: object, *, known: Sequence[str] = ()) -> T:
@@ -80,12 +85,3 @@ def _sentence(problem: pydantic_core.ErrorDetails, known: Sequence[str]) -> str:
 
 def _dotted(place: Sequence[str | int]) -> str:
     return ".".join(str(part)[:80].replace("\0", "\\0") for part in place if part != "[key]") or "body"
-
-
-def _nul_places(value: object, place: tuple[str | int, ...]) -> Iterator[tuple[str | int, ...]]:
-    if isinstance(value, str) and "\0" in value:
-        yield place
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _nul_places(key, (*place, key))
-            yield from _nul_places(item, (*place, key))

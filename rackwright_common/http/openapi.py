@@ -82,8 +82,14 @@ def _parameters(api: Api, route: Route) -> list[dict[str, Any]]:
     ]
     if route.query:
         query = route.query.adapter.json_schema()
+        enums = query.get("$defs", {})
         parameters += [
-            {"name": name, "in": "query", "required": name in query.get("required", ()), "schema": schema}
+            {
+                "name": name,
+                "in": "query",
+                "required": name in query.get("required", ()),
+                "schema": _inlined(schema, enums),
+            }
             for name, schema in query["properties"].items()
         ]
     if versions := api.microversions:
@@ -91,6 +97,16 @@ def _parameters(api: Api, route: Route) -> list[dict[str, Any]]:
         about = f"From {versions.lowest} to {versions.highest}. The schemas show the highest."
         parameters.append({"name": HEADER, "in": "header", "description": about, "schema": schema})
     return parameters
+
+
+def _inlined(schema: Any, definitions: Mapping[str, Any]) -> Any:
+    if isinstance(schema, list):
+        return [_inlined(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return definitions[schema["$ref"].rpartition("/")[2]]
+    return {key: _inlined(value, definitions) for key, value in schema.items()}
 
 
 def _json(schema: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,215 @@
+"""Talking to a running Rackwright over HTTP, and the steps that many tests share."""
+
+import functools
+import itertools
+
+import yaml
+
+from rackwright_common.auth import secret_values
+from rackwright_common.remote import direct_session
+from tests.harness.waiting import until
+
+LATEST = "baremetal 1.96, compute 2.88, placement 1.39, accelerator 2.3"
+H100, L4 = "2330", "27b8"
+_numbers = itertools.count(1)
+
+
+class Http:
+    """`expect` is the status that the reply must have. By default it must be a success."""
+
+    def __init__(self, url, token=None):
+        self.url, self.token = url, token
+
+    def request(self, method, path, body=None, *, expect=None, headers=(), **more):
+        headers = {"X-Auth-Token": self.token, "OpenStack-API-Version": LATEST, **dict(headers)}
+        with direct_session() as session:
+            url = path if "://" in path else self.url + path
+            reply = session.request(method, url, json=body, headers=headers, timeout=90, **more)
+        if expect != "any":
+            assert reply.status_code == expect if expect else reply.ok, (
+                f"{method} {path}: {reply.status_code} {reply.text}"
+            )
+        return reply
+
+    def call(self, method, path, body=None, **more):
+        reply = self.request(method, path, body, **more)
+        return reply.json() if reply.content else None
+
+    get = functools.partialmethod(call, "GET")
+    post = functools.partialmethod(call, "POST")
+    put = functools.partialmethod(call, "PUT")
+    patch = functools.partialmethod(call, "PATCH")
+    delete = functools.partialmethod(call, "DELETE")
+
+    def refusal(self, status, method, path, body=None, **more):
+        return self.request(method, path, body, expect=status, **more).text
+
+
+def sign_in_body(name, password, scope=None):
+    user = {"name": name, "password": password, "domain": {"name": "Default"}}
+    return {"auth": {"identity": {"methods": ["password"], "password": {"user": user}}, "scope": scope}}
+
+
+class User(Http):
+    @classmethod
+    def sign_in(cls, url, name, password, scope=None):
+        reply = Http(url).request(
+            "POST", "/identity/v3/auth/tokens", sign_in_body(name, password, scope), expect=201
+        )
+        return cls(url, reply.headers["X-Subject-Token"])
+
+    @classmethod
+    def admin_of(cls, state_dir):
+        auth = yaml.safe_load((state_dir / "clouds.yaml").read_text())["clouds"]["rackwright"]["auth"]
+        return cls.sign_in(auth["auth_url"].removesuffix("/identity"), auth["username"], auth["password"])
+
+    def events(self, subject):
+        return self.get("/identity/events", params={"subject": subject})["events"][::-1]
+
+    def story(self, subject):
+        return "\n".join(event["message"] for event in self.events(subject))
+
+    def node(self, name):
+        return self.get(f"/baremetal/v1/nodes/{name}")
+
+    def enrol(self, name, driver_info=None, **fields):
+        """Without driver_info, a node with no BMC that waits for a callback."""
+        driver = (
+            {"driver": "redfish", "driver_info": driver_info}
+            if driver_info
+            else {"driver": "fake-hardware", "inspect_interface": "agent"}
+        )
+        return self.post("/baremetal/v1/nodes", {"name": name, **driver, **fields}, expect=201)
+
+    def provision(self, name, verb, state):
+        self.put(f"/baremetal/v1/nodes/{name}/states/provision", {"target": verb}, expect=202)
+        return self.node_in(name, state)
+
+    def node_in(self, name, state):
+        def settled():
+            node = self.node(name)
+            ended = not node["target_provision_state"] and not node["target_power_state"]
+            return node if ended or node["provision_state"] == state == "inspect wait" else None
+
+        node = until(settled)
+        assert node["provision_state"] == state, node["last_error"]
+        return node
+
+    def await_callback(self, name, mac):
+        """A node that is ready for a ramdisk with this MAC."""
+        node = self.enrol(name)
+        self.post("/baremetal/v1/ports", {"node_uuid": node["uuid"], "address": mac})
+        self.provision(name, "manage", "manageable")
+        return self.provision(name, "inspect", "inspect wait")
+
+    def join_token(self, **terms):
+        return self.post("/identity/hosts/tokens", {"enable": True, **terms}, expect=201)["token"]
+
+    def host(self, name):
+        return self.get(f"/placement/hosts/{name}")
+
+    def free(self, name, resource_class):
+        return self.host(name)["resources"].get(resource_class, {}).get("free")
+
+    def add_host(self, name, *, cpus=16, memory_mb=65536, gpus=(), zone=None, enable=True):
+        host = ScriptedHost(self.url, name)
+        host.join(self.join_token(enable=enable))
+        capacity = {
+            "cpus": cpus,
+            "memory_mb": memory_mb,
+            "disk_gb": 1000,
+            "architecture": "x86_64",
+            "cpu_flags": ["avx2"],
+        }
+        host.put("/placement/agent/capacity", capacity)
+        host.report_gpus(gpus)
+        if zone:
+            self.put_in_aggregate(self.aggregate(f"{zone}-{name}", zone), name)
+        return host
+
+    def aggregate(self, name, zone=None):
+        return self.post(
+            "/compute/v2.1/os-aggregates", {"aggregate": {"name": name, "availability_zone": zone}}
+        )["aggregate"]["id"]
+
+    def put_in_aggregate(self, aggregate, host, **more):
+        return self.post(
+            f"/compute/v2.1/os-aggregates/{aggregate}/action", {"add_host": {"host": host}}, **more
+        )
+
+    def flavor(self, name, *groups, vcpus=2, specs=()):
+        self.post(
+            "/compute/v2.1/flavors",
+            {"flavor": {"id": name, "name": name, "vcpus": vcpus, "ram": 1024, "disk": 10}},
+        )
+        specs = dict(specs)
+        if groups:
+            self.post("/accelerator/v2/device_profiles", [{"name": name, "groups": groups}], expect=201)
+            specs["accel:device_profile"] = name
+        self.post(f"/compute/v2.1/flavors/{name}/os-extra_specs", {"extra_specs": specs})
+        return name
+
+    def create_server(self, flavor, name="job", **fields):
+        body = {"server": {"name": name, "flavorRef": flavor, "imageRef": "lease", **fields}}
+        return self.post("/compute/v2.1/servers", body, expect=202)["server"]["id"]
+
+    def server(self, uuid):
+        return self.get(f"/compute/v2.1/servers/{uuid}")["server"]
+
+    def decided(self, uuid):
+        """The server, once it has a host or has been refused."""
+        return until(lambda: (s := self.server(uuid))["OS-EXT-STS:task_state"] != "scheduling" and s)
+
+    def built(self, uuid):
+        return until(lambda: (s := self.server(uuid))["status"] != "BUILD" and s)
+
+    def is_gone(self, uuid):
+        return self.request("GET", f"/compute/v2.1/servers/{uuid}", expect="any").status_code == 404
+
+    def apply_states(self, target="*", **terms):
+        return self.post("/state/v1/jobs", {"target": target, **terms}, expect=201)["uuid"]
+
+    def result(self, job, host):
+        path = f"/state/v1/jobs/{job}/hosts/{host}"
+        return until(lambda: (found := self.get(path))["status"] not in ("pending", "running") and found)
+
+
+class ScriptedHost(Http):
+    """Speaks the agent's protocol one call at a time, so that a test decides what a host says and when."""
+
+    def __init__(self, url, name, *, mac=None, serial=None):
+        super().__init__(url, secret_values.new(secret_values.HOST_CREDENTIAL))
+        number = next(_numbers)
+        self.name, self.serial = name, serial
+        self.mac = mac or f"52:54:02:00:{number >> 8:02x}:{number & 255:02x}"
+
+    def join(self, token, **more):
+        machine = {"interfaces": [{"mac_address": self.mac}], "system_vendor": {"serial_number": self.serial}}
+        body = {"token": token, "credential": self.token, "name": self.name, "inventory": machine}
+        return self.post("/identity/hosts/join", body, **more)
+
+    def report_gpus(self, product_ids, **more):
+        """A None leaves its slot empty."""
+        devices = [gpu_report(slot, product) for slot, product in enumerate(product_ids) if product]
+        self.put("/accelerator/v2/agent/devices", {"devices": devices}, **more)
+
+    def desired(self):
+        return self.get("/compute/v2.1/agent/workloads")
+
+    def confirm(self, desired=None, error=None):
+        desired = desired or self.desired()
+        held = {workload["uuid"]: error for workload in desired["workloads"]}
+        self.put("/compute/v2.1/agent/workloads", {"version": desired["version"], "held": held})
+
+
+def gpu_report(slot, product_id):
+    return {
+        "address": f"0000:{slot + 16:02x}:00.0",
+        "vendor_id": "10de",
+        "product_id": product_id,
+        "type": "GPU",
+        "resource_class": "PGPU",
+        "numa_node": 0,
+        "nearest_nics": [],
+        "traits": [f"CUSTOM_NVIDIA_{product_id.upper()}"],
+    }

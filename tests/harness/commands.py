@@ -1,0 +1,89 @@
+"""Running the rackwright command, and the stock clients, as their users do."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.harness.waiting import until
+
+ROOT = Path(__file__).parents[2]
+RACKWRIGHT = [sys.executable, "-m", "rackwright"]
+
+
+def environment(**more):
+    """Without the developer's own clouds."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("OS_")} | more
+
+
+def run(command, *, expect=0, env=None, **more):
+    command = list(map(str, command))
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=900, env=env or environment(), **more
+    )
+    assert done.returncode == expect, f"{command}\n{done.stdout}\n{done.stderr}"
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def rackwright(*arguments, **more):
+    return run([*RACKWRIGHT, *arguments], **more)
+
+
+def peer(name):
+    path = ROOT / ".venv-peers/bin" / name
+    if not path.exists():
+        pytest.skip(f"{name} is not installed. Run make test-all.")
+    return path
+
+
+def openstack(state_dir, *arguments, as_json=True, **more):
+    env = environment(OS_CLIENT_CONFIG_FILE=str(state_dir / "clouds.yaml"), OS_CLOUD="rackwright")
+    done = run([peer("openstack"), *arguments, *(["-f", "json"] if as_json else [])], env=env, **more)
+    return json.loads(done.stdout) if as_json else done
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Daemon:
+    """A process in the background, with its output in a file."""
+
+    def __init__(self, log, command):
+        self._log = log
+        with log.open("wb") as file:
+            self.process = subprocess.Popen(
+                list(map(str, command)), stdout=file, stderr=file, env=environment()
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def says(self, pattern):
+        def said():
+            ended = self.process.poll() is not None
+            found = re.search(pattern, self.output)
+            assert found or not ended, self.output
+            return found
+
+        return until(said, limit=120)
+
+    @property
+    def url(self):
+        return self.says(r"[Ss]erving .*at (http://[\d.:]+)")[1]
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()

@@ -1,0 +1,131 @@
+"""Seeded nonsense on every route: whatever arrives, the answer is never a 500."""
+
+import copy
+import random
+import re
+from urllib.parse import quote
+
+import pytest
+
+from tests.harness.api import H100, gpu_report, sign_in_body
+
+ODD = [
+    None,
+    True,
+    -1,
+    0,
+    2**31,
+    10**30,
+    1.5,
+    "",
+    " ",
+    "x" * 300,
+    "é🖥",
+    "'; --%s",
+    "a\nb",
+    "../..",
+    "[",
+    "²",
+    [],
+    [[]],
+    [None],
+    {},
+    {"": ""},
+]
+UUID = "11111111-2222-3333-4444-555555555555"
+MACHINE = {
+    "interfaces": [{"name": "a", "mac_address": "52:54:00:00:00:09"}],
+    "system_vendor": {"serial_number": "S9"},
+    "cpu": {"count": 1, "flags": ["aes"]},
+    "disks": [{"size": 1}],
+}
+# A body that each route would take, to be spoiled one value at a time.
+BODIES = {
+    "POST /identity/v3/auth/tokens": sign_in_body("nobody", "password", {"project": {"name": "admin"}}),
+    "POST /identity/hosts/tokens": {"uses": 1, "expires_in": 5, "enable": True, "rejoin": "h"},
+    "POST /identity/hosts/join": {"token": "t", "credential": "rwh_" + "a" * 43, "name": "n", "inventory": MACHINE},
+    "POST /baremetal/v1/nodes": {"driver": "redfish", "name": None, "uuid": None, "resource_class": "a", "description": "d", "inspect_interface": "agent", "driver_info": {"redfish_password": "p"}, "properties": {"a": 1}},
+    "PATCH /baremetal/v1/nodes/n": [{"op": "add", "path": "/extra/a", "value": 1}, {"op": "replace", "path": "/driver_info", "value": {}}, {"op": "replace", "path": "/properties", "value": {}}, {"op": "remove", "path": "/description"}],
+    "PUT /baremetal/v1/nodes/n/states/provision": {"target": "abort"},
+    "PUT /baremetal/v1/nodes/n/states/power": {"target": "power on"},
+    "POST /baremetal/v1/ports": {"address": "52:54:00:00:00:01", "node_ident": "n", "pxe_enabled": True, "extra": {}},
+    "POST /v1/continue": {"inventory": MACHINE, "boot_interface": "01-52-54-00-00-00-09", "error": None, "pci_devices": [{"class": "03"}]},
+    "POST /placement/schedule": {"resources": {"VCPU": 1, "PGPU": 1}, "count": 1, "dry_run": True, "availability_zone": "nova", "required_traits": ["CUSTOM_A"]},
+    "PATCH /placement/hosts/h": {"enabled": True, "disabled_reason": "r"},
+    "POST /accelerator/v2/device_profiles": [{"name": "p", "uuid": None, "description": "d", "groups": [{"resources:PGPU": "1", "trait:CUSTOM_A": "required"}]}],
+    "POST /compute/v2.1/flavors": {"flavor": {"name": "f2", "id": None, "vcpus": 1, "ram": 1, "disk": 0, "swap": 0, "description": "d"}},
+    "POST /compute/v2.1/flavors/f/os-extra_specs": {"extra_specs": {"resources:VCPU": "1", "other": "x"}},
+    "POST /compute/v2.1/os-aggregates": {"aggregate": {"name": "a2", "availability_zone": "z"}},
+    "PUT /compute/v2.1/os-aggregates/1": {"aggregate": {"name": "a", "availability_zone": None}},
+    "POST /compute/v2.1/os-aggregates/1/action": {"set_metadata": {"metadata": {"availability_zone": None, "k": "v"}}},
+    "POST /compute/v2.1/servers": {"server": {"name": "s", "flavorRef": "f", "imageRef": "lease", "availability_zone": "nova", "host": "h", "metadata": {"a": "b"}, "networks": "auto", "max_count": 1}},
+    "POST /state/v1/jobs": {"target": "*", "sls": ["a"], "test": True},
+    "PUT /placement/agent/capacity": {"cpus": 1, "memory_mb": 1, "disk_gb": 1, "architecture": "x", "cpu_flags": ["a"]},
+    "PUT /accelerator/v2/agent/devices": {"devices": [gpu_report(0, H100)]},
+    "PUT /introspection/v1/agent/inventory": {"inventory": MACHINE},
+    "PUT /compute/v2.1/agent/workloads": {"version": 0, "held": {UUID: None}},
+    f"PUT /state/v1/agent/jobs/{UUID}/result": {"states": {"a": {"result": True}}, "error": None},
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def callers(shared_site):
+    admin = shared_site.admin
+    admin.enrol("n"), admin.flavor("f"), admin.aggregate("a"), shared_site.write_states({"a.sls": ""})
+    host = admin.add_host("h", gpus=[H100])
+    return lambda path: host if "/agent/" in path else admin
+
+
+def places(value, path=()):
+    yield path
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from places(item, (*path, key))
+
+
+def spoiled(body, place, odd):
+    holder = node = [copy.deepcopy(body)]
+    *route, last = (0, *place)
+    for key in route:
+        node = node[key]
+    node[last] = odd
+    return holder[0]
+
+
+def statuses(replies):
+    return [
+        (reply.request.url, reply.request.body, reply.text) for reply in replies if reply.status_code >= 500
+    ]
+
+
+@pytest.mark.parametrize("route", BODIES)
+def test_no_body_gives_a_500(callers, route):
+    method, path = route.split()
+    cases = [(place, odd) for place in places(BODIES[route]) for odd in ODD]
+    chosen = random.Random(route).sample(cases, min(len(cases), 90))
+    assert (
+        statuses(
+            callers(path).request(method, path, spoiled(BODIES[route], *case), expect="any")
+            for case in chosen
+        )
+        == []
+    )
+
+
+def test_no_path_or_query_gives_a_500(shared_site, callers):
+    texts = ["0", "-1", "9" * 30, "²", "é🖥", "x" * 300, "' OR '1", "%", "a\nb", "\0", UUID, "none"]
+    replies, rng = [], random.Random(1)
+    for template, operations in shared_site.anyone.get("/openapi.json")["paths"].items():
+        for method, operation in operations.items():
+            caller, plain = callers(template), re.sub("{.*?}", "x", template)
+            if "{" in template:
+                paths = [re.sub("{.*?}", quote(text, safe=""), template) for text in rng.sample(texts, 6)]
+                replies += [caller.request(method, path, {}, expect="any") for path in paths]
+            for name in (each["name"] for each in operation["parameters"] if each["in"] == "query"):
+                base = {"wait": "0"} if template.endswith("/work") else {}
+                replies += [
+                    caller.request(method, plain, expect="any", params=base | {name: text})
+                    for text in rng.sample(texts, 5)
+                ]
+    assert len(replies) > 500
+    assert statuses(replies) == []

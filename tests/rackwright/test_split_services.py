@@ -1,0 +1,93 @@
+"""rackwright service NAME: each service in its own process."""
+
+import pytest
+
+from rackwright import assembly, clouds, state_runs
+from rackwright.client import Client
+from rackwright.portal.config import SERVICE_NAMES
+from rackwright.simulator import hardware
+from tests.harness import servers
+from tests.harness.api import Http
+from tests.harness.commands import free_port, rackwright
+from tests.harness.site import write_config
+from tests.harness.waiting import until
+
+
+def test_the_command_knows_every_service():
+    assert tuple(assembly.SERVICES) == SERVICE_NAMES
+
+
+def test_a_service_needs_an_upgraded_database_and_answers_at_the_root_of_its_port(spawn, tmp_path):
+    config = ["--config-file", write_config(tmp_path, "")]
+    assert (
+        "Run 'rackwright db upgrade'"
+        in rackwright("service", "portal", *config, "--listen", "127.0.0.1:0", expect=1).stderr
+    )
+    assert "is now at schema" in rackwright("db", "upgrade", *config).stdout
+    portal = spawn("service", "portal", *config, "--listen", "127.0.0.1:0")
+    assert Http(portal.url).get("/healthz") == {"status": "ok"}
+    catalog = Client(clouds.find(None, tmp_path / "state")).call("identity", "GET", "/v3/auth/catalog")[
+        "catalog"
+    ]
+    urls = {entry["type"]: entry["endpoints"][0]["url"] for entry in catalog}
+    assert (urls["identity"], urls["compute"]) == (portal.url, "http://127.0.0.1:8774/v2.1")
+    assert portal.stop() == 0
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("kind", "with_broker"), [("postgresql", True), ("mariadb", True), ("postgresql", False)]
+)
+def test_a_gpu_workload_and_a_state_job_cross_eight_processes(request, spawn, tmp_path, kind, with_broker):
+    ports = {name: free_port() for name in SERVICE_NAMES}
+    extra = "[endpoints]\n" + "".join(f"{name} = http://127.0.0.1:{port}\n" for name, port in ports.items())
+    if with_broker:  # With the timer out of the way, only messages can move the work.
+        extra += f"[DEFAULT]\ntransport_url = {request.getfixturevalue('broker_url')}\n[reconciler]\npoll_interval = 3600\n"
+    with servers.database(kind, tmp_path) as url:
+        config = ["--config-file", write_config(tmp_path, url, extra)]
+        rackwright("db", "upgrade", *config)
+        services = [
+            spawn("service", name, *config, "--listen", f"127.0.0.1:{port}") for name, port in ports.items()
+        ]
+        for service in services:
+            Http(service.url).get("/healthz")
+        client = Client(clouds.find(None, tmp_path / "state"))
+        made = client.call("identity", "POST", "/hosts/tokens", {"enable": True})
+        machine = [
+            "--sysfs-root",
+            hardware.write(tmp_path / "machine", hardware.L4_SERVER, 1),
+            "--state-dir",
+            tmp_path / "agent",
+        ]
+        agent = spawn("agent", "--join", made["token"], "--url", made["url"], "--name", "h", *machine)
+        agent.says("This is the host h")
+        until(lambda: len(client.call("placement", "GET", "/hosts/h")["resources"]) == 4)
+        until(lambda: client.call("baremetal", "GET", "/v1/nodes/h")["properties"])
+
+        client.call(
+            "compute",
+            "POST",
+            "/flavors",
+            {"flavor": {"id": "g", "name": "g", "vcpus": 1, "ram": 1, "disk": 1}},
+        )
+        client.call("compute", "POST", "/flavors/g/os-extra_specs", {"extra_specs": {"resources:PGPU": "1"}})
+        image = client.call("image", "GET", "/v2/images", name="lease")["images"][0]["id"]
+        server = client.call(
+            "compute", "POST", "/servers", {"server": {"name": "s", "flavorRef": "g", "imageRef": image}}
+        )["server"]
+        until(
+            lambda: client.call("compute", "GET", f"/servers/{server['id']}")["server"]["status"] == "ACTIVE",
+            limit=40,
+        )
+
+        (tmp_path / "state/states").mkdir()
+        (tmp_path / "state/states/a.sls").write_text("a: test.succeed_with_changes\n")
+        [result] = state_runs.follow(
+            client, client.call("state", "POST", "/v1/jobs", {"target": "h", "sls": ["a"]}), 40
+        )
+        assert (result["status"], result["changed"]) == ("succeeded", 1)
+
+        for process in (agent, *services):
+            process.process.terminate()
+        assert [process.process.wait(60) for process in (agent, *services)] == [0] * 9
+        assert [service.output for service in services if "Traceback" in service.output] == []

@@ -1,0 +1,157 @@
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from rackwright_common.db import clock, columns, schema
+from rackwright_common.db.database import Database, signal_after_commit
+from rackwright_common.errors import SetupError
+from rackwright_common.package_data import data_folder
+from rackwright_common.tables import projects
+from scheduler.ledger import stamps
+from state_api.tables import state_files
+from tests.harness.site import load_config
+
+
+@pytest.fixture
+def empty(tmp_path, database_url):
+    with closing(Database(load_config(tmp_path, database_url))) as db:
+        yield db
+
+
+def test_migrations_and_tables_agree(runtime):
+    with runtime.db.read() as conn:
+        context = MigrationContext.configure(
+            conn, opts={"version_table": schema.VERSION_TABLE, "compare_type": True}
+        )
+        assert compare_metadata(context, columns.metadata) == []
+        for table in columns.metadata.tables.values():  # Alembic does not compare primary keys.
+            assert (
+                sa.inspect(conn).get_pk_constraint(table.name)["constrained_columns"]
+                == table.primary_key.columns.keys()
+            )
+
+
+def test_upgrading_twice_changes_nothing(empty):
+    with pytest.raises(SetupError, match="is empty. Run 'rackwright db upgrade'"):
+        schema.require_current(empty)
+    assert [schema.upgrade(empty), schema.upgrade(empty)] == [True, False]
+
+
+def test_another_programs_database_is_refused_untouched(empty):
+    with empty.write() as conn:
+        conn.exec_driver_sql("CREATE TABLE alembic_version (version_num VARCHAR(32))")
+    with pytest.raises(SetupError, match=r"not Rackwright's \(alembic_version\)"):
+        schema.upgrade(empty)
+    with empty.read() as conn:
+        assert sa.inspect(conn).get_table_names() == ["alembic_version"]
+        assert not empty.is_sqlite or conn.exec_driver_sql("PRAGMA journal_mode").scalar() == "delete"
+
+
+def test_a_newer_schema_is_refused(runtime):
+    with runtime.db.write() as conn:
+        conn.exec_driver_sql(f"UPDATE {schema.VERSION_TABLE} SET version_num = '9999'")
+    with pytest.raises(SetupError, match="from a newer Rackwright"):
+        schema.upgrade(runtime.db)
+
+
+def test_an_interrupted_first_migration_can_be_repeated(empty):
+    with empty.write() as conn:
+        conn.exec_driver_sql(f"CREATE TABLE {schema.VERSION_TABLE} (version_num VARCHAR(32) PRIMARY KEY)")
+        projects.create(conn)
+    assert schema.upgrade(empty)
+    assert schema.current(empty) == schema.revisions()[-1]
+
+
+def test_sqlite_is_backed_up_before_a_migration_and_a_failed_one_changes_nothing(tmp_path, monkeypatch):
+    with closing(Database(load_config(tmp_path, f"sqlite:///{tmp_path}/a.db"))) as db:
+        schema.upgrade(db)
+        head = schema.current(db)
+        with db.write() as conn:
+            conn.execute(projects.insert(), {"id": "1", "name": "kept"})
+        later = shutil.copytree(data_folder("rackwright_migrations"), tmp_path / "migrations")
+        (later / "versions/9000_broken.py").write_text(
+            f"from alembic import op\nrevision, down_revision = '9000', '{head}'\n"
+            "def upgrade():\n    op.drop_table('projects')\n    op.drop_table('absent')\n"
+        )
+        monkeypatch.setattr(schema, "data_folder", lambda _: later)
+        with pytest.raises(SetupError, match="no such table: absent"):
+            schema.upgrade(db)
+    for file in ("a.db", f"a.db.schema-{head}.backup"):
+        with closing(sqlite3.connect(tmp_path / file)) as copy:
+            assert copy.execute("SELECT name FROM projects").fetchall() == [("kept",)]
+        assert (tmp_path / file).stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("oracle://u:hunter2@h/d", "names oracle"),
+        ("hunter2", "is not a URL"),
+        ("sqlite://", "names no database"),
+    ],
+)
+def test_an_unusable_url_is_explained_without_its_password(tmp_path, url, message):
+    with pytest.raises(SetupError, match=message) as raised:
+        Database(load_config(tmp_path, url))
+    assert "hunter2" not in raised.value.message
+
+
+def test_names_compare_exactly_and_large_values_come_back_whole(runtime):
+    names, content = ["Host1", "host1", "host1 ", "höst1", "🖥"], bytes(range(256)) * 4000
+    with runtime.db.write() as conn:
+        conn.execute(projects.insert(), [{"id": str(n), "name": name} for n, name in enumerate(names)])
+        conn.execute(state_files.insert(), {"digest": "d", "content": content})
+    with runtime.db.read() as conn:
+        assert [
+            conn.scalars(sa.select(projects.c.name).filter_by(name=name)).one() for name in names
+        ] == names
+        assert conn.scalar(sa.select(state_files.c.content)) == content
+
+
+def test_the_clock_is_utc_and_moves_within_a_transaction(runtime):
+    with runtime.db.write() as conn:
+        readings = [clock.now(conn) for _ in range(50)]
+    assert readings[0] < readings[-1]
+    assert abs((readings[0] - datetime.now(UTC)).total_seconds()) < 600
+
+
+def test_a_signal_is_sent_only_after_a_commit(runtime):
+    heard = []
+    runtime.bus.subscribe(heard.append)
+
+    def write(name, fail):
+        with runtime.db.write() as conn:
+            signal_after_commit(conn, name)
+            conn.execute(projects.insert(), {"id": name, "name": name})
+            if fail:
+                raise KeyError
+
+    with pytest.raises(KeyError):
+        write("undone", True)
+    write("done", False)
+    with runtime.db.read() as conn:
+        assert (heard, conn.scalars(sa.select(projects.c.id)).all()) == ([{"done"}], ["done"])
+
+
+def test_a_check_made_under_the_ledger_lock_sees_every_earlier_commit(runtime):
+    def add_if_absent(number):
+        with runtime.db.write() as conn:
+            conn.execute(sa.select(projects)).all()  # Under repeatable read, this would fix the view.
+            count = stamps.lock(conn)
+            if not conn.execute(
+                sa.select(projects).where(projects.c.name.startswith(f"{number % 5}-"))
+            ).first():
+                conn.execute(projects.insert(), {"id": str(number), "name": f"{number % 5}-{number}"})
+        return count
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sorted(pool.map(add_if_absent, range(40))) == list(range(1, 41))
+    with runtime.db.read() as conn:
+        assert len(conn.execute(sa.select(projects)).all()) == 5
