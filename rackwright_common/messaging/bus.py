@@ -5,6 +5,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Mapping, Set
+from concurrent.futures import Future
 from typing import Any
 
 import oslo_messaging
@@ -19,6 +20,7 @@ _IN_PROCESS = "local:/"
 _SIGNALS = "signals"
 _START_WAIT = 5.0
 _STOP_WAIT = 5.0
+_CALLS_AT_ONCE = 16
 
 
 class _Endpoint:
@@ -47,6 +49,7 @@ class Bus:
         self._unsent: set[str] = set()
         self._changed = threading.Condition()
         self._closed = False
+        self._call_slots = threading.Semaphore(_CALLS_AT_ONCE)
         if not self.in_process:
             threading.Thread(target=self._send_signals, name="signals", daemon=True).start()
 
@@ -70,12 +73,26 @@ class Bus:
             LOG.warning("The broker does not answer. Serving %s will begin when it does.", topic)
 
     def call(self, topic: str, method: str, *, timeout: float, **arguments: Any) -> Any:
-        """Ask one server on `topic` and wait for its answer."""
+        """Ask one server on `topic`, and wait at most `timeout` seconds for its answer."""
+        client = oslo_messaging.get_rpc_client(self.transport, _target(topic), timeout=timeout, retry=0)
+        context, answer = {"request_id": current_cause().request_id}, Future[Any]()
+
+        def ask() -> None:
+            try:
+                answer.set_result(client.call(context, method, **arguments))
+            except Exception as error:
+                answer.set_exception(error)
+            finally:
+                self._call_slots.release()
+
+        if not self._call_slots.acquire(blocking=False):
+            raise Unavailable(f"The {topic} service gave no answer: earlier calls still wait for the broker.")
+        # On a thread, because oslo.messaging connects its reply queue without any time limit.
+        threading.Thread(target=ask, name=f"call-{topic}", daemon=True).start()
         try:
-            client = oslo_messaging.get_rpc_client(self.transport, _target(topic), timeout=timeout, retry=0)
-            return client.call({"request_id": current_cause().request_id}, method, **arguments)
+            return answer.result(timeout)
         except Exception as error:  # Drivers, kombu and the remote side each raise their own types.
-            reason = str(error).partition("\n")[0]
+            reason = str(error).partition("\n")[0] or f"nothing came within {timeout:g} s."
             raise Unavailable(f"The {topic} service gave no answer: {reason}") from error
 
     def subscribe(self, listener: Callable[[Set[str]], None]) -> None:

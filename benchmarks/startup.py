@@ -1,0 +1,91 @@
+"""How quickly rackwright starts, and what `serve` costs while it idles. Exits with 1 if a target is missed."""
+
+import os
+import platform
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
+from pathlib import Path
+
+RACKWRIGHT = str(Path(sys.executable).with_name("rackwright"))
+# An installed package has its bytecode.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+IDLE_SECONDS = 60
+
+
+def help_seconds() -> float:
+    started = time.perf_counter()
+    subprocess.run([RACKWRIGHT, "--help"], check=True, stdout=subprocess.DEVNULL, env=ENVIRONMENT)
+    return time.perf_counter() - started
+
+
+@contextmanager
+def serving(folder: str) -> Iterator[tuple[int, float]]:
+    """The server's process id, and the seconds from its launch until /healthz answered."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [RACKWRIGHT, "serve", "--state-dir", folder, "--listen", f"127.0.0.1:{port}"]
+    started = time.perf_counter()
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=ENVIRONMENT) as server:
+        try:
+            while not is_ready(port):
+                if server.poll() is not None:
+                    sys.exit(f"{' '.join(command)} ended with status {server.returncode}.")
+                time.sleep(0.01)
+            yield server.pid, time.perf_counter() - started
+        finally:
+            server.terminate()
+
+
+def is_ready(port: int) -> bool:
+    with suppress(ConnectionError), closing(HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", "/healthz")
+        return connection.getresponse().status == 200
+    return False
+
+
+def ready_seconds(folder: str) -> float:
+    with serving(folder) as (_, seconds):
+        return seconds
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def resident_mb(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def main() -> None:
+    help_seconds()  # Writes the bytecode.
+    help_time = statistics.median(help_seconds() for _ in range(21))
+    with tempfile.TemporaryDirectory() as folder:
+        ready_seconds(folder)  # The first start, which also creates the database.
+        ready_time = statistics.median(ready_seconds(folder) for _ in range(5))
+        with serving(folder) as (pid, _):
+            time.sleep(2)
+            before = cpu_seconds(pid)
+            time.sleep(IDLE_SECONDS)
+            cpu_percent, memory = (cpu_seconds(pid) - before) / IDLE_SECONDS * 100, resident_mb(pid)
+    results = [
+        ("rackwright --help, median of 21", help_time, 0.2, "s"),
+        ("second start of serve until ready, median of 5", ready_time, 3, "s"),
+        ("idle resident memory", memory, 200, "MB"),
+        (f"idle CPU over {IDLE_SECONDS} s", cpu_percent, 1, "% of a core"),
+    ]
+    print(f"Python {platform.python_version()} on {os.cpu_count()} {platform.machine()} CPUs")
+    for name, value, target, unit in results:
+        print(f"{name}: {value:.3g} {unit} ({'under' if value < target else 'NOT under'} {target})")
+    sys.exit(any(value >= target for _, value, target, _ in results))
+
+
+if __name__ == "__main__":
+    main()
