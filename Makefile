@@ -3,16 +3,19 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --quiet --disable-pip-version-check --constraint constraints.txt
 
+# The tests start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-all test-rigs lint bench samples clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/rackwright demo $(ARGS)
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 test-all: $(VENV)/.all .venv-peers/.installed
-	$(BIN)/pytest -n 2 -m "not rig" --no-skips $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m "not rig" --no-skips $(ARGS)
 
 test-rigs: $(VENV)/.all .venv-peers/.installed
 	$(BIN)/pytest -m rig --no-skips $(ARGS)

@@ -11,11 +11,13 @@ from accel_agent.tables import accelerator_requests, devices
 from rackwright_common import events
 from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import NotFound
+from rackwright_common.errors import Conflict, NotFound
 from scheduler import hosts
 from scheduler.ledger import providers, stamps
 from scheduler.ledger.providers import Inventory
 from scheduler.tables import hosts as host_table
+
+MAX_PER_HOST = 256
 
 _WITH_HOST = sa.select(devices, host_table.c.name.label("hostname")).join(host_table).order_by(devices.c.id)
 
@@ -51,6 +53,8 @@ def record_report(conn: sa.Connection, host_uuid: str, sightings: Sequence[Sight
     known = {
         device.address: device for device in conn.execute(sa.select(devices).filter_by(host_uuid=host_uuid))
     }
+    if len(known.keys() | {seen.address for seen in sightings}) > MAX_PER_HOST:
+        raise Conflict(f"A host may have {MAX_PER_HOST} devices, counting those that are missing.")
     for seen in sightings:
         device = known.get(seen.address)
         if device is None:

@@ -1,4 +1,4 @@
-"""How quickly rackwright starts, and what `serve` costs while it idles. Exits with 1 if a target is missed."""
+"""How quickly rackwright starts, and what `serve` costs while it idles. Exits with 1 on a missed target."""
 
 import os
 import platform

@@ -73,8 +73,11 @@ def withdrawn(conn: sa.Connection) -> list[Row]:
 
 def take_report(conn: sa.Connection, host_uuid: str, version: int, held: Mapping[str, str | None]) -> None:
     """The host has acted on `version`. `held` maps each server that it has or tried to an error, or None."""
-    stamps.lock(conn)
     covered = _ASSIGNED.where(assignments.c.host_uuid == host_uuid, assignments.c.version <= version)
+    unsettled = covered.where(~assignments.c.wanted | (server_table.c.phase == Phase.SPAWNING))
+    if not any(held.values()) and not conn.execute(unsettled.limit(1)).first():
+        return  # Most reports change nothing, and a whole fleet sends one after each state job.
+    stamps.lock(conn)
     for server in conn.execute(covered).all():
         error = held.get(server.uuid)
         if server.uuid not in held:

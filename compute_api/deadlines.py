@@ -1,6 +1,7 @@
 """Ending waits that have lasted too long, and releasing what powered-off hosts can no longer hold."""
 
 import sqlalchemy as sa
+from oslo_config import cfg
 
 from compute_api import assignments, servers
 from compute_api.servers import Phase
@@ -13,6 +14,14 @@ from scheduler import hosts
 from scheduler.ledger import stamps
 
 _BATCH = 200
+_OUTAGE = 5.0  # A deadline that is noticed this late passed while we were away.
+
+
+def give_time_again(conn: sa.Connection, conf: cfg.ConfigOpts) -> None:
+    """After our own outage. A host may hold a lease that it has had no way to confirm."""
+    stamps.lock(conn)
+    at_least = clock.after(conn, min(conf.service_down_time, conf.instance_build_timeout))
+    conn.execute(server_table.update().where(server_table.c.deadline < at_least).values(deadline=at_least))
 
 
 def enforce(run: Run) -> Outcome:
@@ -21,6 +30,8 @@ def enforce(run: Run) -> Outcome:
     if any_work:
         with run.write() as conn:
             stamps.lock(conn)
+            if any(clock.seconds_until(conn, server.deadline) < -_OUTAGE for server in _overdue(conn)):
+                give_time_again(conn, run.runtime.conf)
             for server in _on_dead_hosts(conn):
                 assignments.release(conn, server, f"{server.host_name} is powered off.")
             for server in _overdue(conn):

@@ -12,6 +12,8 @@ from scheduler import rpc
 
 
 def _start(runtime: Runtime) -> None:
+    with runtime.db.write() as conn:
+        deadlines.give_time_again(conn, runtime.conf)
     if runtime.bus.in_process:  # No other process can be asked. A snapshot is only a cache, so keep one here.
         rpc.serve(runtime)
 

@@ -7,7 +7,6 @@ from inspector.tables import inspection_reports
 from inventory_api import identity, nodes, provisioning
 from inventory_api.identity import Signals
 from inventory_api.states import AWAITING_CALLBACK, HAS_CALLED_BACK
-from inventory_api.tables import nodes as node_table
 from rackwright_common import events
 from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
@@ -20,11 +19,7 @@ RAMDISK, HOST = "ramdisk", "host"
 
 def from_ramdisk(conn: sa.Connection, report: Report, body: bytes) -> Row | None:
     """Return the node that waited for it, or None. A ramdisk has no credential, so no other is touched."""
-    in_inspection = node_table.c.step.in_([*AWAITING_CALLBACK, *HAS_CALLED_BACK])
-    unambiguous = (
-        found[0] for found in identity.candidates(conn, report.signals(), in_inspection) if len(found) == 1
-    )
-    match = next(unambiguous, None)
+    match = _inspected_node(conn, report.signals())
     node = nodes.find(conn, match.uuid, lock=True) if match else None
     if node and node.step in AWAITING_CALLBACK:
         _store(conn, node, RAMDISK, body)
@@ -33,15 +28,25 @@ def from_ramdisk(conn: sa.Connection, report: Report, body: bytes) -> Row | None
     return node if node and node.step in HAS_CALLED_BACK else None  # A repeat, after a reply that was lost.
 
 
+def _inspected_node(conn: sa.Connection, signals: Signals) -> Row | None:
+    for kind, found in identity.candidates(conn, signals):
+        inspected = [node for node in found if node.step in (*AWAITING_CALLBACK, *HAS_CALLED_BACK)]
+        if len(inspected) == 1:
+            return inspected[0]
+        if kind == "mac" and not inspected:  # It is another node's machine, whatever weaker signals say.
+            return None
+    return None
+
+
 def explain_refusal(conn: sa.Connection, signals: Signals, address: str) -> str:
-    """Also logs it as an event, since nobody watches the ramdisk's console."""
-    known = next(identity.candidates(conn, signals, sa.true()), [])
+    """The details go to the event log: nobody watches a ramdisk's console, and its sender is unknown."""
+    _, known = next(identity.candidates(conn, signals), ("", []))
     states = ", ".join(f"{nodes.label(node)} is '{node.provision_state}'" for node in known[:5])
     advice = f"Of the nodes that match, {states}." if known else "Enrol it, give it a port, and inspect it."
-    message = f"A callback from {address} ({signals}) matches no one node that is waiting for one. {advice}"
-    sender = signals.macs[0] if signals.macs else address
-    events.record(conn, events.Subject("callback", sender, signals.serial), "refused", message, "warning")
-    return message
+    message = f"A callback from {address} ({signals}) matches no one node that is waiting for one."
+    sender = events.Subject("callback", signals.macs[0] if signals.macs else address, signals.serial)
+    events.record(conn, sender, "refused", f"{message} {advice}", "warning")
+    return f"{message} See 'rackwright events --kind callback'."
 
 
 def from_host(conn: sa.Connection, host_uuid: str, body: bytes) -> Row:

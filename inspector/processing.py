@@ -50,6 +50,7 @@ def process(run: Run) -> Outcome:
         elif failure:
             provisioning.fail(conn, node, failure, power_off=True)
         else:
+            identity.remember(conn, node.uuid, "machine", found.report.signals())
             provisioning.callback_processed(conn, _apply(conn, node, found, "the ramdisk", overwrite=True))
     return Again()
 
@@ -71,8 +72,12 @@ def _run_hooks(runtime: Runtime, body: bytes) -> tuple[Findings, str | None]:
 def _apply_from_host(conn: sa.Connection, node: Row, found: Findings, failure: str | None) -> None:
     if failure:
         events.record(conn, nodes.subject(node), "report_dropped", failure, "warning")
-    else:  # A ramdisk reads the firmware's tables and sees more than a running kernel shows.
-        _apply(conn, node, found, "its running host", overwrite=node.inspection_finished_at is None)
+        return
+    # A host keeps the identity that it joined with, or it could pose as a machine that has yet to join.
+    own = identity.remembered(conn, node.uuid, "machine").macs
+    found.ports = {mac: boots for mac, boots in found.ports.items() if mac in own}
+    # A ramdisk reads the firmware's tables and sees more than a running kernel shows.
+    _apply(conn, node, found, "its running host", overwrite=node.inspection_finished_at is None)
 
 
 def _apply(conn: sa.Connection, node: Row, found: Findings, origin: str, *, overwrite: bool) -> Row:
@@ -86,7 +91,7 @@ def _apply(conn: sa.Connection, node: Row, found: Findings, origin: str, *, over
     # The logs are bulky, and stay in the stored report.
     plugin_data = {key: value for key, value in found.raw.items() if key not in ("inventory", "logs")}
     nodes.store_inventory(conn, node, found.raw.get("inventory"), plugin_data)
-    identity.remember(conn, node.uuid, "machine", found.report.signals())
+
     if warnings := [*found.warnings, *ports.ensure(conn, node, found.ports)]:
         events.record(
             conn, nodes.subject(node), "inventory_warning", " ".join(dict.fromkeys(warnings)), "warning"

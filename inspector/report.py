@@ -11,6 +11,7 @@ from rackwright_common.http.models import LenientInput
 # A BMC's USB network gadget often has the same MAC on every machine of a model.
 _BMC_USB_DRIVERS = ("cdc_ether", "cdc_eem", "rndis_host")
 _MOST_PARTS = 8192
+_LONGEST_TEXT, _LONGEST_ERROR = 255, 2000
 
 Quantity = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -19,6 +20,8 @@ class _Part(LenientInput):
     @field_validator("*", mode="wrap")
     @classmethod
     def _or_default(cls, value: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        if isinstance(value, str):  # Firmware pads its strings with NULs.
+            value = value.replace("\0", "")[: _LONGEST_ERROR if info.field_name == "error" else _LONGEST_TEXT]
         try:
             return check(value)
         except ValidationError:

@@ -36,22 +36,24 @@ def adopt(conn: sa.Connection, host: Row, signals: Signals) -> None:
     identity.remember(conn, node.uuid, "machine", signals)
 
 
+def readopt(conn: sa.Connection, host: Row, signals: Signals) -> None:
+    """A host has rejoined. If it did so on other hardware, the link moves to that machine's node."""
+    old, match = nodes.of_host(conn, host.uuid), _node_of_machine(conn, signals)
+    if old and (match.uuid == old.uuid if match else not identity.contradicts(conn, old, signals)):
+        return
+    if old:
+        nodes.refuse_if_busy(old := nodes.get(conn, old.uuid, lock=True))
+        why = f"the host {host.name} rejoined on other hardware."
+        provisioning.move(conn, old, Provision.ENROLL, None, why, host_uuid=None)
+    adopt(conn, host, signals)
+
+
 def _node_of_machine(conn: sa.Connection, signals: Signals) -> Row | None:
-    for matches in identity.candidates(conn, signals, sa.true()):
-        found = [
-            node for node in matches if not _differs(identity.remembered(conn, node.uuid, "machine"), signals)
-        ]
+    for _, matches in identity.candidates(conn, signals):
+        found = [node for node in matches if not identity.contradicts(conn, node, signals)]
         if len(found) > 1:
-            raise Conflict(
-                f"This machine ({signals}) matches the nodes {' and '.join(map(nodes.label, found))}."
-            )
+            names = " and ".join(map(nodes.label, found))
+            raise Conflict(f"This machine ({signals}) matches the nodes {names}.")
         if found:
             return found[0]
     return None
-
-
-def _differs(known: Signals, seen: Signals) -> bool:
-    """Two machines can share a MAC or a chassis's serial number, but the other signal tells them apart."""
-    other_serial = bool(known.serial and seen.serial and known.serial != seen.serial)
-    other_macs = bool(known.macs and seen.macs and set(known.macs).isdisjoint(seen.macs))
-    return other_serial or other_macs

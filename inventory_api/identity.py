@@ -76,15 +76,33 @@ def remembered(conn: sa.Connection, node_uuid: str, source: Source) -> Signals:
     return Signals(tuple(macs), next(iter(serials), None), tuple(addresses))
 
 
-def candidates(conn: sa.Connection, signals: Signals, among: sa.ColumnElement[bool]) -> Iterator[list[Row]]:
-    """The nodes that each signal points to, strongest signal first. Signals that match none are left out."""
+def candidates(conn: sa.Connection, signals: Signals) -> Iterator[tuple[str, list[Row]]]:
+    """Each kind of signal that matches any node, strongest first, with those nodes."""
     for kind, values in signals.by_strength().items():
         told = node_identifiers.c.kind == kind, node_identifiers.c.value.in_(values)
         uuids = set(conn.scalars(sa.select(node_identifiers.c.node_uuid).where(*told))) if values else set()
         if kind == "mac":
             uuids.update(conn.scalars(sa.select(ports.c.node_uuid).where(ports.c.address.in_(values))))
-        if uuids and (found := list(conn.execute(sa.select(nodes).where(nodes.c.uuid.in_(uuids), among)))):
-            yield found
+        if uuids:
+            yield kind, list(conn.execute(sa.select(nodes).where(nodes.c.uuid.in_(uuids))))
+
+
+def contradicts(conn: sa.Connection, node: Row, seen: Signals) -> bool:
+    """Two machines can share a MAC or a chassis's serial number, but the other signal tells them apart."""
+    known = remembered(conn, node.uuid, "machine")
+    other_serial = bool(known.serial and seen.serial and known.serial != seen.serial)
+    other_macs = bool(known.macs and seen.macs and set(known.macs).isdisjoint(seen.macs))
+    return other_serial or other_macs
+
+
+def twin_with_host(conn: sa.Connection, node: Row) -> Row | None:
+    """Another node that runs a host on the machine behind this node's BMC."""
+    behind_bmc = remembered(conn, node.uuid, "bmc")
+    # A BMC may give another serial number than the firmware does, so only MACs can rule a match out.
+    macs_only = Signals(behind_bmc.macs, None, ())
+    others = (other for kind, found in candidates(conn, behind_bmc) if kind != "bmc" for other in found)
+    hosted = (other for other in others if other.host_uuid and other.uuid != node.uuid)
+    return next((other for other in hosted if not contradicts(conn, other, macs_only)), None)
 
 
 def _ip_address(text: object) -> str | None:

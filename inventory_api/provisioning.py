@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from inventory_api import drivers, nodes
+from inventory_api import drivers, identity, nodes
 from inventory_api.states import Power, Provision, Step
 from rackwright_common import events
 from rackwright_common.db import clock
@@ -46,6 +46,8 @@ def request_state(conn: sa.Connection, node: Row, verb: str) -> None:
         fail(conn, node, "The inspection was aborted.", power_off=True)
         return
     state, step = _VERBS[verb][node.provision_state]
+    if verb == "provide":
+        refuse_twin_of_host(conn, node)
     if step:
         _check_driver_info(node)
     values: dict[str, Any] = {
@@ -72,6 +74,7 @@ def request_power(conn: sa.Connection, node: Row, target: Power, *, reboot: bool
             f"Node {nodes.label(node)} is the live host {host.name}, and its workloads would be lost. "
             "Shut it down from inside, or repeat the request with ?force=true."
         )
+    refuse_twin_of_host(conn, node)
     step = Step.STOP_FOR_REBOOT if reboot else Step.CHANGE_POWER
     nodes.change(conn, node, step=step, deadline=None, target_power_state=target, last_error=None)
     events.record(
@@ -127,6 +130,15 @@ def move(
     )
     if step or node.step:
         tasks.wake(conn, TASK, node.uuid)
+
+
+def refuse_twin_of_host(conn: sa.Connection, node: Row) -> None:
+    """A machine that was adopted first and enrolled later has two nodes. The second must not stop it."""
+    if twin := identity.twin_with_host(conn, node):
+        raise Invalid(
+            f"Node {nodes.label(node)} is the same machine as node {nodes.label(twin)}, which runs a host. "
+            "Delete it, and set the driver and driver_info on that node instead."
+        )
 
 
 def _has_power_control(node: Row) -> bool:

@@ -1,6 +1,6 @@
 """What the inventory and image services mount and run."""
 
-from inventory_api import provisioning, steps
+from inventory_api import driver_secrets, provisioning, steps
 from inventory_api.api import images, node_states, nodes, ports, root
 from rackwright_common.http import error_shapes
 from rackwright_common.http.api import Api
@@ -19,6 +19,7 @@ INVENTORY = Service(
         microversions=root.MICROVERSIONS,
     ),
     reconcilers=[Reconciler(provisioning.TASK, steps.advance, workers=32)],
+    start=driver_secrets.check_key,
 )
 
 IMAGE = Service(

@@ -14,7 +14,8 @@ from rackwright_common.db.columns import Row
 from rackwright_common.errors import Invalid, SetupError
 from rackwright_common.reconciler.handlers import Again, Done, Outcome, Run
 
-_TRIES = 3  # For a BMC failure that may pass.
+# For a BMC failure that may pass. With the loop's growing pauses, seven tries span 16 s.
+_TRIES, _TRIES_TO_VERIFY = 7, 3
 _POWER_POLL = 1.0
 
 
@@ -65,6 +66,7 @@ class _Work:
 def _verify(work: _Work) -> Outcome:
     bmc = work.bmc()
     seen = {"power_state": bmc.power().state} if bmc else {}
+    _learn_identity(work, bmc)
     with work.run.write() as conn:
         provisioning.finish(
             conn, work.node, "the BMC answers." if bmc else "there is no BMC to check.", **seen
@@ -73,18 +75,23 @@ def _verify(work: _Work) -> Outcome:
 
 
 def _identify(work: _Work) -> Outcome:
-    """Learn what the callback can be recognised by, since a new node has no ports yet."""
-    bmc = work.bmc()
-    signals = bmc.signals() if bmc else None
+    _learn_identity(work, work.bmc())
     with work.run.write() as conn:
         if work.node.inspect_interface == "fake":
             why = "the fake inspect interface looks at nothing."
             provisioning.finish(conn, work.node, why, inspection_finished_at=clock.now(conn))
             return Done()
-        outcome = work.next(conn, Step.STOP_FOR_BOOT)
-        if signals:
+        return work.next(conn, Step.STOP_FOR_BOOT)
+
+
+def _learn_identity(work: _Work, bmc: Bmc | None) -> None:
+    """A new node has no ports, so this is what its callback or its joining agent is recognised by."""
+    if bmc:
+        signals = bmc.signals()
+        with work.run.write() as conn:
             identity.remember(conn, work.node.uuid, "bmc", signals)
-        return outcome
+        with work.run.runtime.db.read() as conn:
+            provisioning.refuse_twin_of_host(conn, work.node)
 
 
 def _stop_for_boot(work: _Work) -> Outcome:
@@ -168,10 +175,13 @@ def advance(run: Run) -> Outcome:
         try:
             return _HANDLERS[node.step](_Work(run, node))
         except (BmcError, Invalid, SetupError) as error:
-            if isinstance(error, BmcError) and error.may_pass and run.lease.failures + 1 < _TRIES:
+            tries = _TRIES_TO_VERIFY if node.step == Step.VERIFY else _TRIES
+            if isinstance(error, BmcError) and error.may_pass and run.lease.failures + 1 < tries:
                 raise
             with run.write() as conn:
-                provisioning.fail(conn, node, error.message)
+                if isinstance(error, BmcError):  # What it last said of the power may no longer hold.
+                    node = nodes.change(conn, node, power_state=None)
+                provisioning.fail(conn, node, error.message, power_off=node.step == Step.BOOT_RAMDISK)
             return Again()
     except nodes.NodeChanged:  # A callback or an abort came first.
         return Again()

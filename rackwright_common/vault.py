@@ -1,6 +1,6 @@
 """Encryption of the secrets that must be read back, such as BMC passwords."""
 
-from contextlib import suppress
+import fcntl
 from pathlib import Path
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
@@ -15,13 +15,14 @@ class Vault:
     """The key file has one key a line. The first encrypts; any may decrypt."""
 
     def __init__(self, key_file: Path) -> None:
-        self._key_file = key_file
+        self.key_file = key_file
 
     def seal(self, secret: str) -> str:
-        if not self._key_file.exists():
-            state_folder.create(self._key_file.parent)
-            with suppress(FileExistsError):  # Another thread or process made it first.
-                write_atomically(self._key_file, Fernet.generate_key() + b"\n", replace=False)
+        state_folder.create(self.key_file.parent)
+        with self.key_file.with_suffix(".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # Or two processes could each make the first key.
+            if not self.key_file.exists() or not self.key_file.stat().st_size:
+                write_atomically(self.key_file, Fernet.generate_key() + b"\n")
         return self._keys().encrypt(secret.encode()).decode()
 
     def open(self, sealed: str) -> str:
@@ -29,12 +30,12 @@ class Vault:
             return self._keys().decrypt(sealed).decode()
         except InvalidToken:
             raise SetupError(
-                f"A stored secret was encrypted with a key that is not in {self._key_file}. "
+                f"A stored secret was encrypted with a key that is not in {self.key_file}. "
                 "Restore that file, or set the secret again."
             ) from None
 
     def _keys(self) -> MultiFernet:
         try:
-            return MultiFernet([Fernet(key) for key in read_text(self._key_file).split()])
+            return MultiFernet([Fernet(key) for key in read_text(self.key_file).split()])
         except ValueError:
-            raise SetupError(f"The key file {self._key_file} is damaged. Restore it from a backup.") from None
+            raise SetupError(f"The key file {self.key_file} is damaged. Restore it from a backup.") from None

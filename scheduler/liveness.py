@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
@@ -29,6 +30,7 @@ class Heartbeats:
         self._db = runtime.db
         self._heard: set[str] = set()
         self._timer: threading.Timer | None = None
+        self._batch_began = 0.0
         self._lock = threading.Lock()
         runtime.on_close(self.flush)
 
@@ -36,27 +38,31 @@ class Heartbeats:
         with self._lock:
             self._heard.add(host_uuid)
             if self._timer is None:
+                self._batch_began = time.monotonic()
                 self._timer = threading.Timer(_BATCH_SECONDS, self.flush)
                 self._timer.daemon = True
                 self._timer.start()
 
     def flush(self) -> None:
         with self._lock:
-            heard, self._heard = sorted(self._heard), set()
+            heard, began, self._heard = sorted(self._heard), self._batch_began, set()
             if self._timer:
                 self._timer.cancel()
             self._timer = None
         try:
             if heard:
-                self._store(heard)
+                self._store(heard, began)
         except sa.exc.SQLAlchemyError as error:
             LOG.warning("%d heartbeats were not stored: %s", len(heard), describe(error))
 
-    def _store(self, heard: list[str]) -> None:
+    def _store(self, heard: list[str], began: float) -> None:
+        """A host is never recorded as seen later than it was, so that a power-off since then counts."""
         back = sa.select(host_table).where(~host_table.c.up, host_table.c.uuid.in_(heard))
         with self._db.write() as conn:
             conn.execute(
-                heartbeats.update().where(heartbeats.c.host_uuid.in_(heard)).values(seen_at=clock.now(conn))
+                heartbeats.update()
+                .where(heartbeats.c.host_uuid.in_(heard))
+                .values(seen_at=clock.after(conn, began - time.monotonic()))
             )
             any_back = conn.execute(back).first()
         if any_back:

@@ -32,6 +32,8 @@ class Snapshot:
         self._row_of: dict[str, int] = {}
         self._row_named: dict[str, int] = {}
         self._columns: dict[Hashable, NDArray[Any]] = {}
+        self._filled: dict[int, list[Hashable]] = {}
+        self._rows_using: Counter[Hashable] = Counter()
         self._allocated = 64
         self._seen = 0
         self._stale: set[str] = set()
@@ -85,21 +87,25 @@ class Snapshot:
             batch = uuids[start : start + _LOAD_BATCH]
             records = host_records.load(conn, batch, self._default_zone)
             for uuid in batch:
-                if uuid in self._row_of:
-                    self._erase(self._row_of[uuid])
                 if uuid in records:
                     self.put(records[uuid])
+                elif uuid in self._row_of:
+                    self._erase(self._row_of[uuid])
         self._seen = max((row.stamp for row in changes), default=self._seen)
         self._stale.clear()
 
     def put(self, record: HostRecord) -> None:
-        """Add a host, or fill the row that was just erased for it."""
+        """Add a host, or replace its row."""
         row = self._row_named[record.name] = self._row_of.setdefault(record.uuid, len(self))
         if row == self._allocated:
             self._allocated *= 2
             self._columns = {key: np.pad(column, (0, row)) for key, column in self._columns.items()}
         self._records[row : row + 1] = [record]
-        for key, value in _cells(record).items():
+        cells = _cells(record)
+        self._rows_using.update(cells.keys())  # First, so that erasing keeps the columns that stay in use.
+        self._erase(row)
+        self._filled[row] = list(cells)
+        for key, value in cells.items():
             if key not in self._columns:
                 self._columns[key] = np.zeros(
                     self._allocated, np.bool_ if isinstance(value, bool) else np.int64
@@ -119,8 +125,11 @@ class Snapshot:
         self.put(record)
 
     def _erase(self, row: int) -> None:
-        for key in _cells(self._records[row]):
+        for key in self._filled.pop(row, ()):
             self._columns[key][row] = 0
+            self._rows_using[key] -= 1
+            if not self._rows_using[key]:
+                del self._columns[key], self._rows_using[key]
 
     def _column(self, key: Hashable, dtype: type) -> NDArray[Any]:
         view = self._columns[key][: len(self)] if key in self._columns else np.zeros(len(self), dtype)

@@ -41,15 +41,28 @@ _SUMMARY = sa.select(
 ).join(host_table)
 
 
+def targeted(conn: sa.Connection, target: str) -> tuple[list[str], list[str]]:
+    """The uuids of the hosts to run on, and the names of those that a glob skips as not enabled."""
+    matches = [host for host in hosts.everyone(conn) if fnmatch.fnmatchcase(host.name, target)]
+    skipped = {host.name for host in matches if not host.enabled and host.name != target}
+    return [host.uuid for host in matches if host.name not in skipped], sorted(skipped)
+
+
 def create(
     conn: sa.Connection, conf: cfg.ConfigOpts, target: str, sls: Sequence[str], test: bool, tree_digest: str
 ) -> Row:
     stamps.lock(conn)
-    fleet = hosts.everyone(conn)
-    matched = [host.uuid for host in fleet if fnmatch.fnmatchcase(host.name, target)]
+    matched, skipped = targeted(conn, target)
+    if skipped and not matched:
+        raise Invalid(
+            f"target: {target} matches only hosts that are not enabled, such as {skipped[0]}. "
+            "Enable it, or name it exactly."
+        )
     if not matched:
-        hint = did_you_mean(target, (host.name for host in fleet))
-        raise Invalid(f"target: {target} matches none of the {len(fleet)} hosts.{hint}")
+        names = [host.name for host in hosts.everyone(conn)]
+        raise Invalid(
+            f"target: {target} matches none of the {len(names)} hosts.{did_you_mean(target, names)}"
+        )
     new = str(uuid.uuid4())
     job = {"uuid": new, "target": target, "sls": list(sls), "test": test, "tree_digest": tree_digest}
     conn.execute(
@@ -114,7 +127,8 @@ def start(conn: sa.Connection, conf: cfg.ConfigOpts, job_uuid: str, host_uuid: s
         .where(_part(job_uuid, host_uuid))
         .values(status=Status.RUNNING, deadline=deadline)
     )
-    tasks.wake(conn, EXPIRY)
+    if deadline < part.deadline:
+        tasks.wake(conn, EXPIRY)
 
 
 def finish(

@@ -43,7 +43,7 @@ class ReportedDevice(LenientInput):
 
 
 class DeviceReport(LenientInput):
-    devices: Annotated[list[ReportedDevice], Field(max_length=256)]
+    devices: Annotated[list[ReportedDevice], Field(max_length=devices.MAX_PER_HOST)]
 
 
 class DeviceQuery(Input):

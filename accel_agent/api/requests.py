@@ -26,7 +26,7 @@ class AcceleratorRequest(Output):
     state: str = "Bound"
     device_profile_name: str | None
     device_profile_group_id: int | None
-    hostname: str
+    hostname: str | None  # Hidden from projects, as the Compute API hides it.
     device_rp_uuid: str
     instance_uuid: str
     project_id: str
@@ -59,8 +59,11 @@ def show_request(call: Call, uuid: str) -> AcceleratorRequest:
 
 
 def _view(call: Call, row: Row) -> AcceleratorRequest:
+    fields = row._asdict()
+    if not call.allows(READ_ALL):
+        fields["hostname"] = None
     return AcceleratorRequest(
-        **row._mapping,
+        **fields,
         device_rp_uuid=row.provider_uuid,
         attach_handle_uuid=row.device_uuid,
         attach_handle_info=dict(

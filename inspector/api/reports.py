@@ -42,6 +42,6 @@ def _report(body: bytes) -> Report:
         raise Invalid("body: this must be a JSON object.")
     report = Report.model_validate(raw)
     if report.inventory is None and not report.boot_interface:
-        why = f" The ramdisk's error: {report.error[:1000]}" if report.error else ""
+        why = f" The ramdisk's error: {report.error}" if report.error else ""
         raise Invalid(f"inventory: this field is required, as a JSON object.{why}")
     return report

@@ -48,6 +48,8 @@ def apply(
     names = [name.strip() for name in sls.split(",") if name.strip()]
     job = client.call("state", "POST", "/v1/jobs", {"target": target, "sls": names, "test": test})
     click.echo(f"Job {job['uuid']} has {len(job['hosts'])} host(s).", err=True)
+    if job["skipped"]:
+        click.echo(f"Skipped, as they are not enabled: {', '.join(job['skipped'])}.", err=True)
     _report(client, job, timeout, verbose, as_json)
 
 

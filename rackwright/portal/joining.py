@@ -20,6 +20,7 @@ def join(conn: sa.Connection, token: str, credential: str, name: str, signals: S
     terms = host_access.spend_join_token(conn, token)
     if terms.rejoin_host_uuid:
         host = hosts.get(conn, terms.rejoin_host_uuid)
+        adoption.readopt(conn, host, signals)
         events.record(
             conn, hosts.subject(host), "rejoined", f"Joined again from {address}, with a new credential."
         )

@@ -44,8 +44,7 @@ class Policy:
             "is_user": caller.user_id is not None,
             "is_host": caller.host_uuid is not None,
         }
-        target = {"user_id": caller.user_id, "project_id": caller.project_id}
-        return bool(self._enforcer.enforce(rule.name, target, credentials))
+        return bool(self._enforcer.enforce(rule.name, {}, credentials))
 
     def require(self, caller: Caller, rule: Rule) -> None:
         if not self.allows(caller, rule):
@@ -69,4 +68,9 @@ def _read(path: Path) -> dict[str, str]:
         isinstance(part, str) for pair in rules.items() for part in pair
     ):
         raise SetupError(f'{path} must hold only lines of the form "rule name": "check".')
+    if name := next((name for name, check in rules.items() if "%(" in check), None):
+        raise SetupError(
+            f"{path}: {name} uses %(...)s, but rules see only the caller. "
+            "Projects are kept apart without it; the rules named *_all_projects lift that."
+        )
     return rules

@@ -1,13 +1,15 @@
 """Checking that a database is ours and current, and bringing it up to date."""
 
+import fcntl
 import logging
 import sqlite3
-from contextlib import closing
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from rackwright_common.db.columns import metadata
 from rackwright_common.db.database import Database, describe
 from rackwright_common.errors import SetupError
 from rackwright_common.package_data import data_folder
@@ -17,6 +19,10 @@ LOG = logging.getLogger(__name__)
 # Not Alembic's default name, so that another program's database is never taken for ours.
 VERSION_TABLE = "rackwright_schema"
 _MIGRATIONS = "rackwright_migrations"
+_TRY_LOCK = {
+    "postgresql": "SELECT pg_try_advisory_lock(hashtext('rackwright schema'))",
+    "mysql": "SELECT GET_LOCK(MD5(CONCAT('rackwright schema of ', DATABASE())), 0)",
+}
 
 
 def revisions() -> list[str]:
@@ -56,9 +62,31 @@ def require_current(db: Database) -> None:
 
 def upgrade(db: Database) -> bool:
     """Migrate to the newest schema, after a backup if it is SQLite. Returns whether anything changed."""
-    found = current(db)
-    if found == revisions()[-1]:
+    if current(db) == revisions()[-1]:
         return False
+    with _only_migrator(db):
+        found = current(db)  # Another process may have done it meanwhile.
+        if found != revisions()[-1]:
+            _migrate(db, found)
+    return found != revisions()[-1]
+
+
+@contextmanager
+def _only_migrator(db: Database) -> Iterator[None]:
+    if db.is_sqlite:
+        with Path(f"{db}.lock").open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+        return
+    with db.engine.connect() as conn:
+        conn.detach()  # The lock is the session's, so it goes when this connection closes.
+        while not conn.exec_driver_sql(_TRY_LOCK[conn.dialect.name]).scalar():
+            time.sleep(0.2)
+        conn.commit()
+        yield
+
+
+def _migrate(db: Database, found: str | None) -> None:
     from alembic import command, config
 
     if db.is_sqlite:
@@ -69,13 +97,13 @@ def upgrade(db: Database) -> bool:
         with db.write() as conn:
             if found is None and sa.inspect(conn).has_table(VERSION_TABLE):
                 # MariaDB cannot roll back table creation, so an interrupted first run leaves empty ones.
-                metadata.drop_all(conn)
+                (leftovers := sa.MetaData()).reflect(conn)
+                leftovers.drop_all(conn)
             settings.attributes["connection"] = conn
             command.upgrade(settings, "head")
     except sa.exc.DBAPIError as error:
         raise SetupError(f"Cannot migrate the database {db}: {describe(error)}") from error
     LOG.info("The database %s is now at schema %s.", db, revisions()[-1])
-    return True
 
 
 def _prepare_sqlite(db: Database, revision: str | None) -> None:

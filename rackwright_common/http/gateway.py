@@ -5,9 +5,10 @@ Slow and oversized requests are dealt with here on the event loop, where they co
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AsyncExitStack
 from typing import Any
 from urllib.parse import quote_from_bytes
+from weakref import WeakValueDictionary
 
 from a2wsgi import WSGIMiddleware
 from oslo_config import cfg
@@ -21,7 +22,7 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
 _SMALL_BODY = 32 * 1024
-_LARGE_BODIES_AT_ONCE = 16
+_LARGE_BODIES_AT_ONCE, _LARGE_BODIES_PER_SENDER = 16, 8
 _URL_CHARACTERS = bytes(range(0x21, 0x7F))
 
 
@@ -36,6 +37,7 @@ class Gateway:
         self._body_timeout = conf.api.body_timeout
         # One set of slots for each API, so that a flood of callbacks delays no other.
         self._slots = {prefix: asyncio.Semaphore(_LARGE_BODIES_AT_ONCE) for prefix in apps}
+        self._senders = WeakValueDictionary[tuple[str, str], asyncio.Semaphore]()
         self._closing = asyncio.Event()
 
     def release_polls(self) -> None:
@@ -58,7 +60,6 @@ class Gateway:
             "query_string": quote_from_bytes(scope["query_string"], _URL_CHARACTERS).encode(),
         }
         size = _declared_size(scope)
-        limit, slot = self._terms(prefix, scope["method"], path, size)
         withheld: list[Message] = []
 
         async def send_unless_held(message: Message) -> None:
@@ -67,9 +68,9 @@ class Gateway:
             else:
                 await send(message)
 
-        async with slot:  # Until its turn, a large body stays unread in the client's socket.
+        async with AsyncExitStack() as slots:
             try:
-                exchange.body = await self._read(receive, size, limit)
+                exchange.body = await self._read(scope, receive, size, self._limit(scope, path, size), slots)
             except (TooLarge, TooSlow) as refusal:
                 exchange.refusal = refusal
             except ConnectionAbortedError:
@@ -78,34 +79,44 @@ class Gateway:
         if exchange.held:
             await self._hold(exchange.held, withheld[0], receive, send)
 
-    def _terms(
-        self, prefix: str, method: str, path: str, size: int | None
-    ) -> tuple[int, AbstractAsyncContextManager[Any]]:
+    def _limit(self, scope: Message, path: str, size: int | None) -> int:
         if size is not None and size <= _SMALL_BODY:
-            return _SMALL_BODY, nullcontext()
-        route = self._apps[prefix].route_for(method, path)
-        limit = route.body_limit if route else DEFAULT_BODY_LIMIT
-        return limit, self._slots[prefix] if DEFAULT_BODY_LIMIT < limit >= (size or 0) else nullcontext()
+            return _SMALL_BODY
+        route = self._apps[scope["root_path"]].route_for(scope["method"], path)
+        return route.body_limit if route else DEFAULT_BODY_LIMIT
 
-    async def _read(self, receive: Receive, size: int | None, limit: int) -> bytes:
-        too_large = TooLarge(f"The body is larger than the {limit} bytes that this route accepts.")
-        if size is not None and size > limit:
-            raise too_large
-        body, more = bytearray(), size != 0
+    async def _read(
+        self, scope: Message, receive: Receive, size: int | None, limit: int, slots: AsyncExitStack
+    ) -> bytes:
+        body = bytearray()
+        more = size != 0 and (size or 0) <= limit and await self._fill(body, receive, _SMALL_BODY)
+        if more:
+            if limit > DEFAULT_BODY_LIMIT:  # Until its turn, the rest stays unread in the client's socket.
+                sender = scope["root_path"], scope["client"][0]
+                await slots.enter_async_context(
+                    self._senders.setdefault(sender, asyncio.Semaphore(_LARGE_BODIES_PER_SENDER))
+                )
+                await slots.enter_async_context(self._slots[scope["root_path"]])
+            await self._fill(body, receive, limit)
+        if max(size or 0, len(body)) > limit:
+            raise TooLarge(f"The body is larger than the {limit} bytes that this route accepts.")
+        return bytes(body)
+
+    async def _fill(self, body: bytearray, receive: Receive, enough: int) -> bool:
+        """Read until the body ends or is longer than `enough`, and return whether there is more."""
         try:
             async with asyncio.timeout(self._body_timeout):
-                while more:
+                while len(body) <= enough:
                     message = await receive()
                     if message["type"] != "http.request":
                         raise ConnectionAbortedError
                     body += message.get("body", b"")
-                    more = message.get("more_body", False)
-                    if len(body) > limit:
-                        raise too_large
+                    if not message.get("more_body"):
+                        return False
         except TimeoutError:
-            message_text = f"The body did not arrive within {self._body_timeout} s."
-            raise TooSlow(message_text, headers={"Connection": "close"}) from None
-        return bytes(body)
+            reason = f"The body did not arrive within {self._body_timeout} s."
+            raise TooSlow(reason, headers={"Connection": "close"}) from None
+        return True
 
     async def _hold(self, held: Held[Any], start: Message, receive: Receive, send: Send) -> None:
         endings = [

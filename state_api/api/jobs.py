@@ -53,6 +53,10 @@ class JobProgress(Job):
     hosts: list[HostSummary]
 
 
+class StartedJob(JobProgress):
+    skipped: list[str]  # Hosts that the glob matches but that are not enabled.
+
+
 class JobList(Output):
     jobs: list[Job]
     next: str | None
@@ -65,13 +69,14 @@ class HostResult(Output):
 
 
 @routes.post("/v1/jobs", CREATE, status=201)
-def create_job(call: Call, body: NewJob) -> JobProgress:
+def create_job(call: Call, body: NewJob) -> StartedJob:
     noauth.refuse_if_on(call.conf, "State jobs")
     tree = trees.read(trees.configured_roots(call.conf))
     with call.db.write() as conn:  # Apart from the job, so that a large tree does not hold the ledger's lock.
         digest = trees.store(conn, tree)
     with call.db.write() as conn:
-        return _progress(conn, jobs.create(conn, call.conf, body.target, body.sls, body.test, digest))
+        job = jobs.create(conn, call.conf, body.target, body.sls, body.test, digest)
+        return StartedJob(**dict(_progress(conn, job)), skipped=jobs.targeted(conn, body.target)[1])
 
 
 @routes.get("/v1/jobs", READ)

@@ -30,39 +30,33 @@ class EngineProcess:
         """Returns the result as the State API takes it."""
         config = {**minion_config, "cachedir": str(self._folder / "cache")}
         write_atomically(self._folder / "minion", json.dumps(config, ensure_ascii=False))
-        # With -P, a folder named state_engine in the working directory is not imported in its place.
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "state_engine",
-            "--local",
-            "-c",
-            str(self._folder),
-            "--out",
-            "json",
-        ]
-        command += [
-            "state.apply",
-            *([",".join(job["sls"])] if job["sls"] else []),
-            f"test={job['test']}",
-            "queue=True",
-        ]
+        # With -P, nothing in the working directory is imported in place of our packages.
+        command = [sys.executable, "-P", "-m", "state_api.host.engine_main"]
+        command += ["--local", "-c", str(self._folder), "--out", "json", "state.apply"]
+        command += [*([",".join(job["sls"])] if job["sls"] else []), f"test={job['test']}", "queue=True"]
+        lifeline, our_end = os.pipe()
+        try:
+            return self._run(command, lifeline, job["timeout"])
+        finally:
+            os.close(lifeline)
+            os.close(our_end)
+
+    def _run(self, command: list[str], lifeline: int, timeout: float) -> dict[str, Any]:
         with self._lock:
             if self.stopped:
                 return dict(INTERRUPTED)
             self._process = process = subprocess.Popen(
                 command,
-                stdin=subprocess.DEVNULL,
+                stdin=lifeline,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,
             )
         try:
-            output, errors = process.communicate(timeout=job["timeout"])
+            output, errors = process.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
             self._end(process)
-            return {"error": f"The run was stopped after [state] job_timeout, {job['timeout']} s."}
+            return {"error": f"The run was stopped after [state] job_timeout, {timeout} s."}
         result = _result(output, errors, process.returncode)
         return dict(INTERRUPTED) if self.stopped and "states" not in result else result
 

@@ -78,3 +78,9 @@ def test_a_profile_in_use_cannot_be_deleted(admin):
     admin.delete(f"{PROFILES}/gpu", expect=204)
     body = {"server": {"name": "s", "flavorRef": "gpu", "imageRef": "lease"}}
     assert "There is no device profile gpu" in admin.refusal(400, "POST", "/compute/v2.1/servers", body)
+
+
+def test_a_host_cannot_pile_up_devices_over_many_reports(admin, monkeypatch):
+    monkeypatch.setattr("accel_agent.devices.MAX_PER_HOST", 3)
+    admin.add_host("h", gpus=[H100, H100]).report_gpus([None, None, L4, L4], expect=409)
+    assert devices(admin) == [("10de:2330", "enabled")] * 2

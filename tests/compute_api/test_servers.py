@@ -3,8 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from accel_agent import bindings
+from compute_api import servers as server_rows
+from compute_api.tables import servers as server_table
 from rackwright.simulator.redfish import RedfishServer, System
+from rackwright_common.db import clock
 from rackwright_common.errors import Unavailable
+from rackwright_common.reconciler import tasks
 from scheduler import rpc
 from tests.harness.api import H100, L4, ScriptedHost
 from tests.harness.waiting import until
@@ -130,7 +134,7 @@ def test_a_device_is_free_again_only_when_the_host_has_seen_the_deletion(admin):
 
 
 def test_a_silent_host_fails_the_build_and_lets_the_server_go_but_keeps_the_claim(start_site):
-    admin = start_site("[DEFAULT]\ninstance_build_timeout = 1\ninstance_delete_timeout = 1\n").admin
+    admin = start_site("[DEFAULT]\ninstance_build_timeout = 3\ninstance_delete_timeout = 1\n").admin
     host = admin.add_host("h", gpus=[H100])
     server = admin.built(admin.create_server(admin.flavor("gpu", ONE_GPU)))
     assert "Its host did not confirm" in server["fault"]["message"]
@@ -151,6 +155,7 @@ def test_a_host_that_its_bmc_shows_off_need_not_confirm(admin, request):
         "/placement/agent/capacity", {"cpus": 4, "memory_mb": 4096, "disk_gb": 99, "architecture": "x86_64"}
     )
     server = admin.decided(admin.create_server(admin.flavor("f")))["id"]
+    host.post("/placement/agent/heartbeat")
     admin.put("/baremetal/v1/nodes/metal/states/power?force=true", {"target": "power off"})
     admin.node_in("metal", "active")
     admin.delete(f"{SERVERS}/{server}")
@@ -163,6 +168,7 @@ def test_a_project_sees_and_deletes_only_its_own_and_no_hosts(site, admin):
     ada, bob = site.add_user("ada", "member", "lab"), site.add_user("bob", "member", "shop")
     server = ada.decided(ada.create_server("gpu", name="100%_mine"))
     assert HOST not in server
+    assert ada.get(ARQS)["arqs"][0]["hostname"] is None
     assert HOST not in ada.get(f"{SERVERS}/detail")["servers"][0]
     assert (len(ada.get(ARQS)["arqs"]), bob.get(ARQS)["arqs"], bob.get(SERVERS)["servers"]) == (1, [], [])
     bob.get(f"{SERVERS}/{server['id']}", expect=404)
@@ -203,3 +209,29 @@ def test_a_request_that_is_wrong_in_itself_is_refused_at_once(shared_site, reque
     assert message in admin.refusal(
         400, "POST", SERVERS, {"server": {"name": "s", "flavorRef": flavor, "imageRef": "lease"} | fields}
     )
+
+
+@pytest.mark.parametrize(("overdue", "restart"), [(600, False), (1, True)])
+def test_our_own_outage_does_not_take_a_lease_from_a_host_that_could_not_confirm(
+    site, admin, overdue, restart
+):
+    host = admin.add_host("h")
+    server, db = admin.decided(admin.create_server(admin.flavor("f")))["id"], site.runtime.db
+    holding = host.desired()
+    if restart:
+        site.stop()
+    with db.write() as conn:
+        passed = clock.after(conn, -overdue)
+        conn.execute(server_table.update().values(deadline=passed))
+        tasks.wake(conn, server_rows.DEADLINES)
+    if restart:
+        db.close()
+        site.start()
+
+    def looked_at():
+        with site.runtime.db.read() as conn:
+            return server_rows.get(conn, server).deadline != passed
+
+    until(looked_at)
+    host.confirm(holding)
+    assert admin.server(server)["status"] == "ACTIVE"

@@ -1,9 +1,11 @@
 import json
+import re
 
 import pytest
 
 from inspector import processing
 from rackwright.simulator.redfish import RedfishServer, System
+from tests.harness.api import ScriptedHost
 from tests.harness.commands import ROOT
 from tests.harness.waiting import until
 
@@ -77,13 +79,14 @@ def test_a_bmc_address_that_only_one_waiting_node_has_is_enough(site, admin, bmc
 
 
 def test_a_callback_that_nobody_waits_for_changes_nothing_and_is_explained(site, admin):
-    assert "Enrol it" in site.anyone.refusal(404, "POST", "/v1/continue", recorded())
+    site.anyone.post("/v1/continue", recorded(), expect=404)
     node = admin.enrol("idle")
     admin.post("/baremetal/v1/ports", {"node_ident": "idle", "address": PXE})
     for _ in range(3):
-        assert "idle is 'enroll'" in site.anyone.refusal(404, "POST", "/v1/continue", recorded())
+        assert "idle" not in site.anyone.refusal(404, "POST", "/v1/continue", recorded())
     assert admin.node("idle") == node
     assert [event["count"] for event in admin.events(PXE)] == [1, 3]
+    assert re.search("Enrol it.*\n.*idle is 'enroll'", admin.story(PXE))
 
 
 def test_odd_parts_become_warnings_and_the_operators_own_properties_stay(site, admin):
@@ -101,7 +104,7 @@ def test_odd_parts_become_warnings_and_the_operators_own_properties_stay(site, a
         "vmx",
         [{"size": 0}],
     )
-    inventory["system_vendor"]["serial_number"] = "SN\0\0"
+    inventory["system_vendor"] = {"serial_number": "SN\0\0", "manufacturer": "Lab\0" * 1000}
     site.anyone.post("/v1/continue", body)
     properties = admin.node_in("lab", "manageable")["properties"]
     assert {key: properties[key] for key in (*own, "memory_mb", "local_gb")} == {
@@ -111,6 +114,7 @@ def test_odd_parts_become_warnings_and_the_operators_own_properties_stay(site, a
         "memory_mb": 1961,
         "local_gb": 0,
     }
+    assert properties["vendor"] == "Lab" * 85
     for warning in ("malformed field flags of cpu", "lldp collector failed", "ib0, x"):
         assert warning in admin.story("lab")
 
@@ -134,4 +138,12 @@ def test_a_hosts_inventory_lands_on_its_own_node_whatever_it_claims(admin):
     host.put("/introspection/v1/agent/inventory", recorded(), expect=202)
     assert until(lambda: admin.node("h")["properties"])["cpus"] == 1
     assert (admin.node("victim")["properties"], ports_of(admin, "h")) == (victim["properties"], {})
-    assert f"No port was made for {PXE}: node victim has it." in admin.story("h")
+    ScriptedHost(admin.url, "owner", mac=OTHER, serial="SN0001").join(admin.join_token())
+
+
+def test_a_known_machines_callback_does_not_land_on_a_node_that_shares_its_serial(site, admin, bmcs):
+    await_behind_bmc(admin, bmcs, "sibling", serial="SN0001")
+    admin.enrol("idle")
+    admin.post("/baremetal/v1/ports", {"node_ident": "idle", "address": PXE})
+    site.anyone.post("/v1/continue", recorded(), expect=404)
+    assert admin.node("sibling")["provision_state"] == "inspect wait"

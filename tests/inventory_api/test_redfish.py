@@ -7,7 +7,8 @@ import pytest
 
 from rackwright.simulator import hardware
 from rackwright.simulator.rack import Rack
-from tests.harness.api import User
+from rackwright_common.errors import SetupError
+from tests.harness.api import ScriptedHost, User
 from tests.harness.commands import free_port
 from tests.harness.site import write_config
 from tests.harness.waiting import until
@@ -131,3 +132,47 @@ def test_after_a_crash_in_mid_call_the_successor_looks_before_it_repeats(spawn, 
         assert (admin.node_in("m", "enroll")["power_state"], machine.bmc.commands) == ("power on", ["On"])
     finally:
         rack.close()
+
+
+def test_a_managed_node_is_recognised_when_its_machine_joins(admin, machine):
+    admin.provision("m", "manage", "manageable")
+    ScriptedHost(admin.url, "h", mac=hardware.mac(1)).join(admin.join_token())
+    assert [node["provision_state"] for node in admin.get("/baremetal/v1/nodes")["nodes"]] == ["active"]
+
+
+def test_a_second_node_for_a_running_host_cannot_stop_it(admin, machine):
+    ScriptedHost(admin.url, "h", mac=hardware.mac(1)).join(admin.join_token())
+    assert "same machine as node h" in admin.provision("m", "manage", "enroll")["last_error"]
+    admin.put("/baremetal/v1/nodes/m/states/power", {"target": "power off"}, expect=400)
+    assert machine.bmc.commands == []
+
+
+def test_a_bmc_that_stumbles_after_power_on_does_not_fail_the_inspection(admin, machine):
+    admin.provision("m", "manage", "manageable")
+    documents, stumbles = machine.bmc.documents, [ConnectionResetError] * 3
+
+    def stumbling():
+        if machine.bmc.powered and stumbles:
+            raise stumbles.pop()
+        return documents()
+
+    machine.bmc.documents = stumbling
+    assert (admin.provision("m", "inspect", "manageable")["power_state"], stumbles) == ("power off", [])
+
+
+def test_a_password_in_the_address_is_refused(admin):
+    node = {"driver": "redfish", "driver_info": {"redfish_address": "https://root:hunter2@127.0.0.1"}}
+    assert "hunter2" not in admin.refusal(400, "POST", "/baremetal/v1/nodes", node)
+
+
+def test_a_missing_key_stops_the_start_until_it_is_given_up(site, admin, machine):
+    site.stop()
+    (site.state_dir / "secret.key").unlink()
+    with pytest.raises(SetupError, match=r"secret\.key is missing"):
+        site.start()
+    (site.state_dir / "secret.key").touch()
+    site.start()
+    admin.patch(
+        "/baremetal/v1/nodes/m", [{"op": "add", "path": "/driver_info", "value": machine.driver_info}]
+    )
+    admin.provision("m", "manage", "manageable")

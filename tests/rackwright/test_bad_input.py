@@ -43,29 +43,92 @@ MACHINE = {
 BODIES = {
     "POST /identity/v3/auth/tokens": sign_in_body("nobody", "password", {"project": {"name": "admin"}}),
     "POST /identity/hosts/tokens": {"uses": 1, "expires_in": 5, "enable": True, "rejoin": "h"},
-    "POST /identity/hosts/join": {"token": "t", "credential": "rwh_" + "a" * 43, "name": "n", "inventory": MACHINE},
-    "POST /baremetal/v1/nodes": {"driver": "redfish", "name": None, "uuid": None, "resource_class": "a", "description": "d", "inspect_interface": "agent", "driver_info": {"redfish_password": "p"}, "properties": {"a": 1}},
-    "PATCH /baremetal/v1/nodes/n": [{"op": "add", "path": "/extra/a", "value": 1}, {"op": "replace", "path": "/driver_info", "value": {}}, {"op": "replace", "path": "/properties", "value": {}}, {"op": "remove", "path": "/description"}],
+    "POST /identity/hosts/join": {
+        "token": "t",
+        "credential": "rwh_" + "a" * 43,
+        "name": "n",
+        "inventory": MACHINE,
+    },
+    "POST /baremetal/v1/nodes": {
+        "driver": "redfish",
+        "name": None,
+        "uuid": None,
+        "resource_class": "a",
+        "description": "d",
+        "inspect_interface": "agent",
+        "driver_info": {"redfish_password": "p"},
+        "properties": {"a": 1},
+    },
+    "PATCH /baremetal/v1/nodes/n": [
+        {"op": "add", "path": "/extra/a", "value": 1},
+        {"op": "replace", "path": "/driver_info", "value": {}},
+        {"op": "replace", "path": "/properties", "value": {}},
+        {"op": "remove", "path": "/description"},
+    ],
     "PUT /baremetal/v1/nodes/n/states/provision": {"target": "abort"},
     "PUT /baremetal/v1/nodes/n/states/power": {"target": "power on"},
-    "POST /baremetal/v1/ports": {"address": "52:54:00:00:00:01", "node_ident": "n", "pxe_enabled": True, "extra": {}},
-    "POST /v1/continue": {"inventory": MACHINE, "boot_interface": "01-52-54-00-00-00-09", "error": None, "pci_devices": [{"class": "03"}]},
-    "POST /placement/schedule": {"resources": {"VCPU": 1, "PGPU": 1}, "count": 1, "dry_run": True, "availability_zone": "nova", "required_traits": ["CUSTOM_A"]},
+    "POST /baremetal/v1/ports": {
+        "address": "52:54:00:00:00:01",
+        "node_ident": "n",
+        "pxe_enabled": True,
+        "extra": {},
+    },
+    "POST /v1/continue": {
+        "inventory": MACHINE,
+        "boot_interface": "01-52-54-00-00-00-09",
+        "error": None,
+        "pci_devices": [{"class": "03"}],
+    },
+    "POST /placement/schedule": {
+        "resources": {"VCPU": 1, "PGPU": 1},
+        "count": 1,
+        "dry_run": True,
+        "availability_zone": "nova",
+        "required_traits": ["CUSTOM_A"],
+    },
     "PATCH /placement/hosts/h": {"enabled": True, "disabled_reason": "r"},
-    "POST /accelerator/v2/device_profiles": [{"name": "p", "uuid": None, "description": "d", "groups": [{"resources:PGPU": "1", "trait:CUSTOM_A": "required"}]}],
-    "POST /compute/v2.1/flavors": {"flavor": {"name": "f2", "id": None, "vcpus": 1, "ram": 1, "disk": 0, "swap": 0, "description": "d"}},
+    "POST /accelerator/v2/device_profiles": [
+        {
+            "name": "p",
+            "uuid": None,
+            "description": "d",
+            "groups": [{"resources:PGPU": "1", "trait:CUSTOM_A": "required"}],
+        }
+    ],
+    "POST /compute/v2.1/flavors": {
+        "flavor": {"name": "f2", "id": None, "vcpus": 1, "ram": 1, "disk": 0, "swap": 0, "description": "d"}
+    },
     "POST /compute/v2.1/flavors/f/os-extra_specs": {"extra_specs": {"resources:VCPU": "1", "other": "x"}},
     "POST /compute/v2.1/os-aggregates": {"aggregate": {"name": "a2", "availability_zone": "z"}},
     "PUT /compute/v2.1/os-aggregates/1": {"aggregate": {"name": "a", "availability_zone": None}},
-    "POST /compute/v2.1/os-aggregates/1/action": {"set_metadata": {"metadata": {"availability_zone": None, "k": "v"}}},
-    "POST /compute/v2.1/servers": {"server": {"name": "s", "flavorRef": "f", "imageRef": "lease", "availability_zone": "nova", "host": "h", "metadata": {"a": "b"}, "networks": "auto", "max_count": 1}},
+    "POST /compute/v2.1/os-aggregates/1/action": {
+        "set_metadata": {"metadata": {"availability_zone": None, "k": "v"}}
+    },
+    "POST /compute/v2.1/servers": {
+        "server": {
+            "name": "s",
+            "flavorRef": "f",
+            "imageRef": "lease",
+            "availability_zone": "nova",
+            "host": "h",
+            "metadata": {"a": "b"},
+            "networks": "auto",
+            "max_count": 1,
+        }
+    },
     "POST /state/v1/jobs": {"target": "*", "sls": ["a"], "test": True},
-    "PUT /placement/agent/capacity": {"cpus": 1, "memory_mb": 1, "disk_gb": 1, "architecture": "x", "cpu_flags": ["a"]},
+    "PUT /placement/agent/capacity": {
+        "cpus": 1,
+        "memory_mb": 1,
+        "disk_gb": 1,
+        "architecture": "x",
+        "cpu_flags": ["a"],
+    },
     "PUT /accelerator/v2/agent/devices": {"devices": [gpu_report(0, H100)]},
     "PUT /introspection/v1/agent/inventory": {"inventory": MACHINE},
     "PUT /compute/v2.1/agent/workloads": {"version": 0, "held": {UUID: None}},
     f"PUT /state/v1/agent/jobs/{UUID}/result": {"states": {"a": {"result": True}}, "error": None},
-}  # fmt: skip
+}
 
 
 @pytest.fixture(scope="module")

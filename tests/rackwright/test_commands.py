@@ -83,6 +83,9 @@ def test_a_host_is_admitted_enabled_and_configured(site, command, spawn, tmp_pat
     assert "Did you mean h?" in command("host", "enable", "h", "hh", expect=1).stderr
     assert not site.admin.host("h")["enabled"]
 
+    site.write_states({"top.sls": ""})
+    assert "only hosts that are not enabled" in command("state", "apply", "*", expect=1).stderr
+    command("host", "enable", "h")
     motd = f"motd:\n  file.managed:\n    - name: {tmp_path}/motd\n    - contents: hello\n"
     site.write_states(
         {

@@ -54,7 +54,7 @@ def test_a_join_never_takes_over_another_host_by_name_or_by_hardware(admin):
 def test_a_reinstalled_host_rejoins_only_by_a_token_made_for_it(admin):
     old = admin.add_host("h")
     before = old.get("/identity/hosts/self")
-    assert ScriptedHost(admin.url, "renamed").join(admin.join_token(rejoin="h")) == before
+    assert ScriptedHost(admin.url, "renamed", mac=old.mac).join(admin.join_token(rejoin="h")) == before
     old.get("/identity/hosts/self", expect=401)
 
 
@@ -106,3 +106,16 @@ def test_a_live_host_is_not_powered_off_inspected_or_deleted_by_accident(admin):
     admin.delete("/baremetal/v1/nodes/metal", expect=409)
     admin.put(f"{states}/power?force=true", {"target": "power off"})
     assert admin.node_in("metal", "active")["power_state"] == "power off"
+
+
+def test_a_rejoin_on_other_hardware_moves_the_link_but_never_to_another_hosts_machine(admin):
+    admin.add_host("h")
+    neighbour, token = admin.add_host("neighbour"), admin.join_token(rejoin="h")
+    ScriptedHost(admin.url, "h", mac=neighbour.mac).join(token, expect=409)
+    admin.enrol("spare")
+    admin.post("/baremetal/v1/ports", {"node_ident": "spare", "address": MAC})
+    uuid = ScriptedHost(admin.url, "h", mac=MAC).join(token)["uuid"]
+    links = [
+        (admin.node(name)["provision_state"], admin.node(name)["instance_uuid"]) for name in ("h", "spare")
+    ]
+    assert links == [("enroll", None), ("active", uuid)]

@@ -104,6 +104,7 @@ def test_a_refusal_names_the_rule_and_the_policy_file_overrides_it(start_site, t
     [
         ("- a", "must hold only"),
         ("a: [", "not valid YAML"),
+        ('"compute:servers:delete": "user_id:%(user_id)s"', "rules see only the caller"),
         ('"placement:schedule": "rule:absent"', "does not exist"),
     ],
 )

@@ -42,7 +42,8 @@ def test_a_gpu_workload_and_a_state_job_cross_eight_processes(request, spawn, tm
     ports = {name: free_port() for name in SERVICE_NAMES}
     extra = "[endpoints]\n" + "".join(f"{name} = http://127.0.0.1:{port}\n" for name, port in ports.items())
     if with_broker:  # With the timer out of the way, only messages can move the work.
-        extra += f"[DEFAULT]\ntransport_url = {request.getfixturevalue('broker_url')}\n[reconciler]\npoll_interval = 3600\n"
+        extra += f"[DEFAULT]\ntransport_url = {request.getfixturevalue('broker_url')}\n"
+        extra += "[reconciler]\npoll_interval = 3600\n"
     with servers.database(kind, tmp_path) as url:
         config = ["--config-file", write_config(tmp_path, url, extra)]
         rackwright("db", "upgrade", *config)

@@ -15,7 +15,9 @@ from rackwright_common.errors import SetupError
 from rackwright_common.package_data import data_folder
 from rackwright_common.tables import projects
 from scheduler.ledger import stamps
+from scheduler.tables import aggregates
 from state_api.tables import state_files
+from tests.harness.commands import rackwright
 from tests.harness.site import load_config
 
 
@@ -39,7 +41,7 @@ def test_migrations_and_tables_agree(runtime):
 
 
 def test_upgrading_twice_changes_nothing(empty):
-    with pytest.raises(SetupError, match="is empty. Run 'rackwright db upgrade'"):
+    with pytest.raises(SetupError, match=r"is empty\. Run 'rackwright db upgrade'"):
         schema.require_current(empty)
     assert [schema.upgrade(empty), schema.upgrade(empty)] == [True, False]
 
@@ -61,11 +63,18 @@ def test_a_newer_schema_is_refused(runtime):
         schema.upgrade(runtime.db)
 
 
-def test_an_interrupted_first_migration_can_be_repeated(empty):
+def test_racing_first_migrations_leave_one_whole_schema(empty):
+    with ThreadPoolExecutor(3) as pool:
+        assert sorted(pool.map(schema.upgrade, [empty] * 3)) == [False, False, True]
+    with empty.read() as conn:
+        assert set(sa.inspect(conn).get_table_names()) == {*columns.metadata.tables, schema.VERSION_TABLE}
+
+
+def test_an_interrupted_first_migration_can_be_repeated(empty, tmp_path):
     with empty.write() as conn:
         conn.exec_driver_sql(f"CREATE TABLE {schema.VERSION_TABLE} (version_num VARCHAR(32) PRIMARY KEY)")
-        projects.create(conn)
-    assert schema.upgrade(empty)
+        aggregates.create(conn)
+    rackwright("db", "upgrade", "--config-file", tmp_path / "rackwright.conf")
     assert schema.current(empty) == schema.revisions()[-1]
 
 

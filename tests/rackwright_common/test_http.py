@@ -195,7 +195,9 @@ def test_only_the_routes_that_need_a_large_body_accept_one():
 def test_stalled_senders_hold_no_thread_and_are_dropped(start_site):
     site = start_site("[api]\nthreads = 1\nbody_timeout = 1\n")
     stalled = [begin_request(site, "/v1/continue", "Content-Length: 500000") for _ in range(18)]
-    site.anyone.post("/v1/continue", {}, expect=400)
+    for sock in stalled[:4]:  # These get far enough to hold a slot.
+        sock.sendall(b" " * 40_000)
+    site.anyone.post("/v1/continue", data=b"{}".ljust(500_000), expect=400)
     assert {reply_on(sock)[0] for sock in stalled} == {408}
 
 

@@ -68,3 +68,13 @@ def test_a_host_passes_exactly_when_some_assignment_exists_and_the_pick_is_one()
             ]
             assert all(serves(by_uuid.pop(pick.provider_uuid), asks[pick.group]) for pick in picks)
     assert 0.05 < np.mean(outcomes) < 0.95
+
+
+def test_a_kind_of_device_that_no_host_has_any_more_loses_its_column():
+    rng, snapshot = random.Random(1), Snapshot("z")
+    for _ in range(50):
+        snapshot.put(host := random_host(rng, "h"))
+        assert set(snapshot.device_kinds) == {device.kind for device in host.devices}
+        assert snapshot.free_devices(snapshot.device_kinds).tolist() == [
+            sum(d.inventory.free for d in host.devices)
+        ]

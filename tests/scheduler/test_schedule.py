@@ -41,7 +41,8 @@ def test_a_refusal_counts_the_hosts_that_each_constraint_removed(admin):
     admin.add_host("plain", zone="east")
     admin.add_host("near", gpus=[H100] * 3, zone="east")
     reply = schedule(admin, {"VCPU": 1, "PGPU": 4}, 409, availability_zone="east")
-    summary = "No host fits. Ruled out: 1 outside zone east; 1 not enabled; 2 without 4 free PGPU (the most on one is 3)."
+    summary = "No host fits. Ruled out: 1 outside zone east; 1 not enabled; "
+    summary += "2 without 4 free PGPU (the most on one is 3)."
     assert reply["errors"][0]["detail"] == reply["explanation"]["summary"] == summary
     assert [(step["constraint"], step["left"]) for step in reply["explanation"]["steps"]] == [
         ("zone", 3),

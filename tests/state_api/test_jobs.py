@@ -1,6 +1,7 @@
 """State jobs, with the real agent and the real engine."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -100,7 +101,7 @@ def test_errors_timeouts_and_odd_output_come_back_as_results(site, admin):
 def test_a_command_is_not_run_again_after_its_agent_ended_in_the_middle(site, admin, spawn, tmp_path, ending):
     runs, release = tmp_path / "runs", tmp_path / "release"
     wait = f"for i in $(seq 600); do [ -e {release} ] || sleep 0.1; done"
-    site.write_states({"a.sls": command(f"echo run >> {runs}; {wait}"), "b.sls": "b: test.nop\n"})
+    site.write_states({"a.sls": command(f"echo $$ >> {runs}; {wait}"), "b.sls": "b: test.nop\n"})
     machine = [
         "--state-dir",
         tmp_path / "agent",
@@ -110,13 +111,14 @@ def test_a_command_is_not_run_again_after_its_agent_ended_in_the_middle(site, ad
     agent = spawn("agent", "--join", admin.join_token(), "--url", site.url, "--name", "h", *machine)
     agent.says("This is the host")
     job = admin.apply_states(sls=["a"])
-    until(runs.exists)
+    shell = until(lambda: runs.exists() and runs.read_text())
     getattr(agent, ending)()
+    until(lambda: not Path(f"/proc/{shell.strip()}").exists(), limit=30)  # The command ends with its agent.
     release.touch()
     spawn("agent", *machine)
     assert admin.result(job, "h")["status"] == "interrupted"
     assert admin.result(admin.apply_states(sls=["b"]), "h")["status"] == "succeeded"
-    assert runs.read_text() == "run\n"
+    assert runs.read_text() == shell
 
 
 def test_a_result_outlasts_an_outage_of_the_server_and_a_restart_of_the_agent(site, admin, tmp_path):
@@ -172,3 +174,13 @@ def test_the_first_root_wins_and_repository_files_and_link_loops_are_left_out(tm
         "x.sls": b"a/x.sls",
         "y.sls": b"b/y.sls",
     }
+
+
+def test_a_glob_skips_hosts_that_are_not_enabled_but_their_name_reaches_them(site, admin):
+    admin.add_host("old")
+    new = admin.add_host("new", enable=False)
+    site.write_states(TREE)
+    job = admin.post("/state/v1/jobs", {"target": "*"})
+    assert ([host["name"] for host in job["hosts"]], job["skipped"]) == (["old"], ["new"])
+    named = admin.apply_states("new")
+    assert [job["uuid"] for job in new.get("/state/v1/agent/jobs")["jobs"]] == [named]
