@@ -13,7 +13,7 @@ from rackwright_common.db import pages
 from rackwright_common.db.columns import Row
 from rackwright_common.db.writes import or_conflict
 from rackwright_common.errors import Invalid, NotFound, did_you_mean
-from scheduler import spec_keys
+from scheduler import spec_keys, vocabulary
 from scheduler.decisions import Request
 
 PROFILE_KEY = "accel:device_profile"
@@ -56,6 +56,11 @@ def set_extra_specs(conn: sa.Connection, flavor: Row, specs: Mapping[str, str]) 
     if len(specs) > _MOST_SPECS:
         raise Invalid(f"extra_specs: a flavor may have at most {_MOST_SPECS}.")
     for key in spec_keys.parse(specs, "extra_specs").other_keys:
+        if key.startswith("pci_passthrough:") or key in vocabulary.STANDARD_CLASSES:
+            raise Invalid(
+                f"extra_specs.{key}: this would ask for nothing. "
+                f"Use a key such as resources:PGPU, or {PROFILE_KEY}."
+            )
         if key.startswith("accel") and key != PROFILE_KEY:
             raise Invalid(f"extra_specs.{key}: this key is not supported." + did_you_mean(key, [PROFILE_KEY]))
     conn.execute(flavors.update().where(flavors.c.id == flavor.id).values(extra_specs=dict(specs)))

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from inventory_api import drivers, identity, nodes, provisioning
 from inventory_api.identity import Signals
 from inventory_api.states import Power, Provision
+from rackwright_common import events
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict, Unavailable
 from scheduler import hosts
@@ -16,8 +17,14 @@ def adopt(conn: sa.Connection, host: Row, signals: Signals) -> None:
     """Make the machine's node active, enrolling one if it has none. Call this under the ledger's lock."""
     node = _node_of_machine(conn, signals)
     if node is None:
-        name = None if nodes.find(conn, host.name) else host.name
-        why = f"Enrolled when the host {host.name} joined, since no node has {signals}."
+        name = host.name
+        if nodes.find(conn, name):
+            name = f"{host.name}.{host.uuid[:8]}"
+            clash = (
+                f"The node {host.name} is not known to be this machine ({signals}), so its node is {name}."
+            )
+            events.record(conn, hosts.subject(host), "node_name_taken", clash, "warning")
+        why = f"Enrolled when the host {host.name} joined, since no node matched it ({signals})."
         node = nodes.create(conn, {"name": name, "driver": drivers.MANUAL}, why)
     node = nodes.get(conn, node.uuid, lock=True)
     if node.host_uuid:

@@ -72,7 +72,7 @@ def request_power(conn: sa.Connection, node: Row, target: Power, *, reboot: bool
     ):
         raise Conflict(
             f"Node {nodes.label(node)} is the live host {host.name}, and its workloads would be lost. "
-            "Shut it down from inside, or repeat the request with ?force=true."
+            "Stop its agent and wait until the host is down, or add ?force=true to the API call."
         )
     refuse_twin_of_host(conn, node)
     step = Step.STOP_FOR_REBOOT if reboot else Step.CHANGE_POWER

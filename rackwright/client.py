@@ -45,9 +45,9 @@ class Client:
                 url, method, json=body, params=query, headers=headers, raise_exc=False
             )
         except exceptions.HttpError as error:
-            raise RemoteError(
-                f"Cannot sign in at {url}: {error.message}", status=error.http_status
-            ) from error
+            hint = "no portal is there. Under 'rackwright serve', auth_url ends in /identity."
+            reason = hint if error.http_status == 404 else error.message
+            raise RemoteError(f"Cannot sign in at {url}: {reason}", status=error.http_status) from error
         except exceptions.ClientException as error:
             raise unreachable(url, error) from error
         raise_for_refusal(response)

@@ -1,12 +1,15 @@
 """Finding the credentials that a command signs in with, by the conventions of OpenStack's clients."""
 
+import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from rackwright_common import state_folder
+from rackwright_common.atomic_files import write_atomically
 from rackwright_common.errors import SetupError
 from rackwright_common.text_files import read_text
 
@@ -23,7 +26,8 @@ def find(cloud: str | None, state_dir: Path | None) -> dict[str, str]:
     cloud = cloud or CLOUD
     places = _places(state_dir)
     for path in places:
-        if os.access(path, os.R_OK) and (auth := _auth_in(path, cloud)) is not None:
+        is_named = len(places) == 1  # Then a file that cannot be read is the thing to report.
+        if (is_named or os.access(path, os.R_OK)) and (auth := _auth_in(path, cloud)) is not None:
             return _complete(
                 {"password": os.environ.get("OS_PASSWORD")} | auth, f"The cloud {cloud} in {path}"
             )
@@ -31,6 +35,19 @@ def find(cloud: str | None, state_dir: Path | None) -> dict[str, str]:
         f"Found no cloud named {cloud} in {', '.join(map(str, places))}. "
         "Give the server's folder with --state-dir, or set OS_CLIENT_CONFIG_FILE."
     )
+
+
+def replace_password(path: Path, username: str, password: str) -> bool:
+    """Keep the generated file working, if it signs in as this user. Its other lines stay as they are."""
+    if not os.access(path, os.W_OK) or (_auth_in(path, CLOUD) or {}).get("username") != username:
+        return False
+    quoted = json.dumps(password, ensure_ascii=False)
+    text, count = re.subn(r"(?m)^( +password:).*$", lambda line: f"{line[1]} {quoted}", read_text(path))
+    if count == 1:
+        owner = path.stat()
+        write_atomically(path, text)
+        os.chown(path, owner.st_uid, owner.st_gid)
+    return count == 1
 
 
 def _places(state_dir: Path | None) -> list[Path]:

@@ -1,5 +1,6 @@
 """Loading config files, so that every mistake in them is named at start."""
 
+import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -66,11 +67,15 @@ def load(
     for section, opts in options.items():
         conf.register_opts(opts, group=None if section == "DEFAULT" else section)
     conf.register_opt(cfg.StrOpt("config_folder"))
-    # oslo.config reads only plain UTF-8 from disk, so it is handed clean copies.
+    # oslo.config reads files in the locale's encoding, so it is handed clean copies.
     with tempfile.TemporaryDirectory() as folder:
         copies = [Path(folder, f"{number}.conf") for number in range(len(texts))]
         for copy, text in zip(copies, texts, strict=True):
-            copy.write_text(text, encoding="utf-8")
+            settings_only = re.sub(r"(?m)^[#;].*$", "#", text)
+            try:
+                copy.write_text(settings_only)
+            except UnicodeEncodeError:
+                raise SetupError("A config value is not ASCII. Run in a UTF-8 locale.") from None
         conf([], project="rackwright", default_config_files=list(map(str, copies)), default_config_dirs=[])
     conf.set_default("state_path", literal(str(state_folder.default())))
     if state_dir is not None:

@@ -37,7 +37,9 @@ def root_cause(error: BaseException) -> str:
 
 
 def unreachable(url: str, error: BaseException) -> RemoteError:
-    return RemoteError(f"Cannot reach {url}: {root_cause(error)}.", status=503)
+    cause = root_cause(error)
+    hint = " It does not speak TLS there: use http://." if "WRONG_VERSION_NUMBER" in cause else ""
+    return RemoteError(f"Cannot reach {url}: {cause}.{hint}", status=503)
 
 
 def raise_for_refusal(response: requests.Response) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from rackwright_common import events
+from rackwright_common.auth import host_access
 from rackwright_common.db import clock, pages
 from rackwright_common.db.columns import Row
 from rackwright_common.db.database import signal_after_commit
-from rackwright_common.errors import NotFound, did_you_mean
+from rackwright_common.errors import Conflict, NotFound, did_you_mean
 from scheduler.ledger import providers, stamps
 from scheduler.tables import heartbeats, hosts
 
@@ -55,6 +56,10 @@ def everyone(conn: sa.Connection) -> list[Row]:
 def set_enabled(conn: sa.Connection, ident: str, enabled: bool, reason: str | None = None) -> Row:
     stamps.lock(conn)
     host = get(conn, ident)
+    if enabled and not host_access.has_credential(conn, host.uuid):
+        raise Conflict(
+            f"{host.name} was revoked. Admit it with 'rackwright host token --rejoin {host.name}'."
+        )
     changes = {"enabled": enabled, "disabled_reason": None if enabled else reason}
     conn.execute(hosts.update().where(hosts.c.id == host.id).values(changes))
     stamps.mark_revised(conn, host.uuid)

@@ -62,6 +62,9 @@ def _state_lines(key: str, result: dict[str, Any], status: str) -> Iterator[str]
     state_id = result.get("__id__", parts[1] if len(parts) > 1 else key)
     sls = f"  ({result['__sls__']})" if result.get("__sls__") else ""
     # A line feed in an ID could otherwise pass for the heading of another state.
+    if key.startswith("no_|-states_|-"):  # Salt's stand-in for a top file that matches nothing.
+        yield f"{status:<9} {result.get('comment')}".replace("\n", "\\n")
+        return
     yield f"{status:<9} {parts[0]}.{parts[-1]}  {state_id}{sls}".replace("\n", "\\n")
     details = {
         "name": None if result.get("name") == state_id else result.get("name"),

@@ -49,7 +49,9 @@ def check(driver_info: Mapping[str, Any]) -> _Access:
     try:
         return json_input.validate(TypeAdapter(_Access), driver_info)
     except Invalid as error:
-        raise Invalid(f"driver_info.{error.message}") from None
+        strangers = sorted(driver_info.keys() - _Access.model_fields.keys())
+        unread = f" These keys are not read: {', '.join(strangers)[:200]}." if strangers else ""
+        raise Invalid(f"driver_info.{error.message}{unread}") from None
 
 
 class RedfishBmc:

@@ -60,6 +60,8 @@ def establish(settings: Settings, stop: threading.Event) -> Host:
             lambda: _ask_portal(saved, "POST", "/hosts/join", body), stop, _FIRST_JOIN_PATIENCE
         )
     saved.name = reply["name"]
+    if settings.name not in (None, saved.name):
+        LOG.warning("The token is for the host %s, which keeps its name: --name is ignored.", saved.name)
     write_atomically(path, json.dumps(asdict(saved)))
     waiting = (
         "" if reply["enabled"] else f" It takes no workloads until 'rackwright host enable {saved.name}'."
@@ -111,12 +113,13 @@ def _resume(saved: _Saved, settings: Settings, stop: threading.Event) -> Any:
 def _ask_portal(saved: _Saved, method: str, path: str, body: object = None) -> Any:
     """The portal is under /identity where all services share a port, and otherwise at the root."""
     link = Link(saved.credential, {"portal": saved.url.rstrip("/")})
-    try:
-        return link.call("portal", method, f"/identity{path}", body)
-    except RemoteError as error:
-        if error.status != 404:
-            raise
-    return link.call("portal", method, path, body)
+    for prefix in ("/identity", ""):
+        try:
+            return link.call("portal", method, prefix + path, body)
+        except RemoteError as error:
+            if error.status != 404:
+                raise
+    raise SetupError(f"{saved.url} is not a Rackwright server or its portal. Check --url.")
 
 
 def _patiently(ask: Callable[[], Any], stop: threading.Event, patience: float) -> Any:

@@ -12,9 +12,15 @@ if TYPE_CHECKING:
     from rackwright.client import Client
 
 
+_KINDS = (
+    " Kinds: node, callback, host, server, consumer, job, aggregate, "
+    "flavor, device_profile, user, join_token."
+)
+
+
 @click.command()
 @click.argument("subject", required=False)
-@click.option("--kind", help="Only this kind of thing, such as node, host, server, callback or user.")
+@click.option("--kind", help=f"Only this kind of thing.{_KINDS}")
 @click.option(
     "--limit", type=click.IntRange(min=1), default=50, show_default=True, help="How many of the latest."
 )
@@ -38,4 +44,8 @@ def events(client: "Client", subject: str | None, kind: str | None, limit: int, 
         )
         for event in found
     )
-    output.print_table(("Time (UTC)", "Level", "Subject", "By", "What"), rows, empty="No event matches.")
+    output.print_table(
+        ("Time (UTC)", "Level", "Subject", "By", "What"),
+        rows,
+        empty=f"No event matches.{_KINDS if kind else ''}",
+    )

@@ -64,7 +64,7 @@ def token(client: "Client", uses: int, expires: int, enable: bool, rejoin: str |
 @as_json
 @with_client
 def list_hosts(client: "Client", as_json: bool) -> None:
-    """Show hosts, and how much of each is free."""
+    """Show hosts, with each resource as free/total."""
     hosts = sorted(client.each("placement", "/hosts", "hosts"), key=lambda host: str(host["name"]))
     if as_json:
         output.print_json(hosts)
@@ -117,7 +117,7 @@ def print_hosts(hosts: list[Any], indent: int = 0) -> None:
         )
         for host in hosts
     )
-    headings = ("Host", "Zone", "State", "Free CPUs", "Free MiB", "Free disk GiB", "Free devices", "Enabled")
+    headings = ("Host", "Zone", "State", "CPUs", "Memory MiB", "Disk GiB", "Devices", "Enabled")
     output.print_table(
         headings, rows, empty="No host has joined. Start with 'rackwright host token'.", indent=indent
     )

@@ -31,9 +31,15 @@ def print_table(
 
     from rackwright_common.logs import printable
 
-    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(printable("-" if cell is None else str(cell)) for cell in row))
-    with (screen := console()).capture() as captured:
+    cells = [[printable("-" if cell is None else str(cell)) for cell in row] for row in rows]
+    # Only the last column wraps, so that names and numbers stay whole on a narrow terminal.
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+    screen = console()
+    screen.width = max(screen.width, indent + sum(widths[:-1]) + 2 * len(widths) + min(widths[-1], 24))
+    columns = [Column(heading, no_wrap=True) for heading in headings[:-1]]
+    table = Table(*columns, Column(headings[-1], overflow="fold"), box=None, pad_edge=False)
+    for row in cells:
+        table.add_row(*row)
+    with screen.capture() as captured:
         screen.print(Padding.indent(table if table.row_count else empty, indent))
     click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))

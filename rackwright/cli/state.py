@@ -1,6 +1,7 @@
 """rackwright state"""
 
 import sys
+from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -64,6 +65,32 @@ def show(client: "Client", job_uuid: str, timeout: float | None, verbose: bool, 
     from rackwright.client import segment
 
     _report(client, client.call("state", "GET", f"/v1/jobs/{segment(job_uuid)}"), timeout, verbose, as_json)
+
+
+@state.command(name="list")
+@click.option(
+    "--limit", type=click.IntRange(1, 200), default=20, show_default=True, help="How many of the latest."
+)
+@as_json
+@with_client
+def list_jobs(client: "Client", limit: int, as_json: bool) -> None:
+    """Show the latest jobs, and how they ended."""
+    latest = client.call("state", "GET", "/v1/jobs", limit=limit)["jobs"]
+    jobs = [client.call("state", "GET", f"/v1/jobs/{job['uuid']}") for job in reversed(latest)]
+    if as_json:
+        output.print_json(jobs)
+        return
+    rows = (
+        (
+            job["uuid"],
+            job["created_at"][:19].replace("T", " "),
+            job["target"],
+            (",".join(job["sls"]) or "top.sls") + (" (test)" if job["test"] else ""),
+            ", ".join(f"{n} {status}" for status, n in Counter(h["status"] for h in job["hosts"]).items()),
+        )
+        for job in jobs
+    )
+    output.print_table(("Job", "Time (UTC)", "Target", "SLS", "Hosts"), rows, empty="No job has run yet.")
 
 
 def _report(

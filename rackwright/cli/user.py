@@ -1,6 +1,7 @@
 """rackwright user. It works on the database directly, so it also serves when nobody can sign in."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -8,6 +9,7 @@ import click
 from rackwright.cli import output
 from rackwright.cli.contexts import Command, as_json, transaction, with_config
 from rackwright_common.auth.caller import ROLES
+from rackwright_common.errors import did_you_mean
 
 if TYPE_CHECKING:
     from oslo_config import cfg
@@ -114,7 +116,10 @@ def grant(conf: "cfg.ConfigOpts", name: str, role: str, project: str | None, sys
     from rackwright_common.auth import users
 
     with transaction(conf) as conn:
+        known = [row.name for row in users.all_projects(conn)]
         users.grant(conn, users.get(conn, name), role, _scope(project, system))
+    if project and project not in known:
+        click.echo(f"Created the project {project}.{did_you_mean(project, known)}")
     click.echo(f"{name} has the role {role} {users.place(project)}.{_reach(role)}")
 
 
@@ -138,12 +143,15 @@ def revoke(conf: "cfg.ConfigOpts", name: str, role: str, project: str | None, sy
 @with_config
 def password(conf: "cfg.ConfigOpts", name: str, password_stdin: bool) -> None:
     """Set a new password, and revoke the user's tokens."""
+    from rackwright import clouds
     from rackwright_common.auth import users
 
     new, password_hash = _new_password(conf, password_stdin)
     with transaction(conf) as conn:
         users.set_password(conn, users.get(conn, name), password_hash)
-    click.echo(f"Changed the password of {name}. Change it in any clouds.yaml too.")
+    generated = Path(conf.state_path) / clouds.FILE_NAME
+    also = f", also in {generated}" if clouds.replace_password(generated, name, new) else ""
+    click.echo(f"Changed the password of {name}{also}.")
     if not password_stdin:
         click.echo(f"Password: {new}")
 

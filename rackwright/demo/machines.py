@@ -92,7 +92,9 @@ def join(narrator: Narrator, client: Client, rack: Rack, zones: dict[str, list[M
 
 
 def configure(narrator: Narrator, client: Client) -> None:
-    narrator.chapter("Configure from SLS files (real state engine, writing only under the state folder)")
+    narrator.chapter(
+        "Configure from SLS files (real state engine; this tree writes only in the state folder)"
+    )
     if not _apply(narrator, client, "First run") or _apply(narrator, client, "Second run"):
         raise DemoFailed("The first run should have changed something, and the second nothing.")
 

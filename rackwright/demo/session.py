@@ -74,7 +74,9 @@ def _suggest_commands(folder: Path) -> None:
         shlex.quote(str(path)) for path in (Path(sys.executable).parent, folder / clouds.FILE_NAME)
     )
     click.echo(
-        "Still serving. Press Ctrl-C to stop. In another terminal, try:\n"
+        "Still serving. Press Ctrl-C to stop.\n"
+        "States that you add run on this real machine, as you. Keep them under grains['agent_state_dir'].\n"
+        "In another terminal, try:\n"
         f"   export OS_CLIENT_CONFIG_FILE={clouds_file} OS_CLOUD={clouds.CLOUD} PATH={commands}:$PATH\n"
         "   rackwright host list\n"
         "   rackwright events serve-model\n"

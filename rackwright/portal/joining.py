@@ -24,8 +24,6 @@ def join(conn: sa.Connection, token: str, credential: str, name: str, signals: S
         events.record(
             conn, hosts.subject(host), "rejoined", f"Joined again from {address}, with a new credential."
         )
-        if terms.enable:
-            host = hosts.set_enabled(conn, host.uuid, True)
     elif hosts.find(conn, name):
         raise Conflict(
             f"A host named {name} has already joined. Choose another with --name. If this is that machine, "
@@ -37,7 +35,7 @@ def join(conn: sa.Connection, token: str, credential: str, name: str, signals: S
         work = "Its token enabled it." if terms.enable else "It takes no workloads until it is enabled."
         events.record(conn, hosts.subject(host), "joined", f"Joined from {address}. {work}")
     host_access.set_credential(conn, host.uuid, host.name, credential)
-    return host
+    return hosts.set_enabled(conn, host.uuid, True) if terms.enable and not host.enabled else host
 
 
 def revoke(conn: sa.Connection, ident: str) -> None:

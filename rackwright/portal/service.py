@@ -1,7 +1,7 @@
 """What the portal mounts and runs."""
 
 from rackwright.portal import catalog
-from rackwright.portal.api import events, hosts, root, tokens
+from rackwright.portal.api import directory, events, hosts, root, tokens
 from rackwright_common import housekeeping
 from rackwright_common.http import error_shapes
 from rackwright_common.http.api import Api
@@ -14,7 +14,7 @@ SERVICE = Service(
         service_type=catalog.IDENTITY,
         prefix="/identity",
         port=5000,
-        routes=[*root.routes, *tokens.routes, *hosts.routes, *events.routes],
+        routes=[*root.routes, *tokens.routes, *directory.routes, *hosts.routes, *events.routes],
         error_shape=error_shapes.plain,
     ),
     reconcilers=[housekeeping.RECONCILER],

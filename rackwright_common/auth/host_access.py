@@ -59,3 +59,7 @@ def revoke_credential(conn: sa.Connection, host_uuid: str) -> None:
 def holder(conn: sa.Connection, secret: str) -> Caller | None:
     row = conn.execute(_HOLDER, {"digest": secret_values.digest(secret)}).first()
     return Caller(name=row.host_name, host_uuid=row.host_uuid) if row else None
+
+
+def has_credential(conn: sa.Connection, host_uuid: str) -> bool:
+    return conn.execute(sa.select(host_credentials).filter_by(host_uuid=host_uuid)).first() is not None

@@ -74,7 +74,9 @@ def _sentence(problem: pydantic_core.ErrorDetails, known: Sequence[str]) -> str:
     match problem["type"]:
         case "extra_forbidden":
             name = str(problem["loc"][-1])
-            return f"{place}: this field is not supported." + did_you_mean(name, set(known) - {name})
+            others = sorted(set(known) - {name})
+            choices = f" There are: {', '.join(others)}." if others and len(problem["loc"]) == 1 else ""
+            return f"{place}: this field is not supported.{did_you_mean(name, others) or choices}"
         case "missing":
             return f"{place}: this field is required."
         case "model_type" | "dict_type":

@@ -8,6 +8,8 @@ FLAVORS = "/compute/v2.1/flavors"
     [
         ("resources:VCPUS", "1", "Did you mean VCPU?"),
         ("resources:VCPU", "two", "extra_specs.resources:VCPU: the value must be a whole number"),
+        ("pci_passthrough:alias", "a100:1", "resources:PGPU"),
+        ("PGPU", "1", "resources:PGPU"),
         ("resources1:PGPU", "1", "without a group suffix"),
         ("trait:HW_CPU_X86_AVX3", "required", "Did you mean"),
         ("accel:device_profiles", "p", "Did you mean accel:device_profile?"),

@@ -109,4 +109,8 @@ def test_the_command_explains_what_it_lacks(site, tmp_path):
     ]
     assert "has not joined" in rackwright(*base, expect=1).stderr
     assert "join token is not known" in rackwright(*base, "--url", site.url, "--join", "x", expect=1).stderr
+    assert (
+        "not a Rackwright server"
+        in rackwright(*base, "--url", f"{site.url}/image", "--join", "x", expect=1).stderr
+    )
     assert "is not a sysfs" in rackwright(*base[:3], "--sysfs-root", tmp_path, expect=1).stderr

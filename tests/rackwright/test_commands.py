@@ -37,6 +37,13 @@ def test_users_are_managed_while_the_server_runs(site, command):
     command("user", "revoke", "ada", "admin", "--project", "lab")
     command("user", "password", "ada", "--password-stdin", input="a new password\r\n")
     User.sign_in(site.url, "ada", "a new password")
+    assert "also in" in command("user", "password", "admin", "--password-stdin", input='a "#1": \\é\n').stdout
+    assert User.admin_of(site.state_dir).get("/identity/v3/users?name=ada")["users"][0].keys() == {
+        "id",
+        "name",
+        "enabled",
+        "domain_id",
+    }
     command("user", "disable", "ada")
     listed = {user["name"]: user for user in json.loads(command("user", "list", "--json").stdout)}
     assert (listed["ada"]["enabled"], listed["ada"]["roles"]) == (
@@ -54,7 +61,7 @@ def test_a_wrong_state_folder_is_not_created(tmp_path):
         in rackwright("user", "list", "--state-dir", tmp_path / "no", expect=1).stderr
     )
     assert (
-        "Found no cloud named rackwright"
+        "clouds.yaml: No such file"
         in rackwright("host", "list", "--state-dir", tmp_path / "no", expect=1).stderr
     )
     assert not (tmp_path / "no").exists()
@@ -79,7 +86,7 @@ def test_a_host_is_admitted_enabled_and_configured(site, command, spawn, tmp_pat
     agent.says("rackwright host enable h")
     until(lambda: site.admin.free("h", "PGPU"))
     command("host", "disable", "h", "--reason", "[bold]fan[/bold]")
-    assert "2/2 PGPU      no: [bold]fan[/bold]" in command("host", "list").stdout
+    assert "2/2 PGPU  no: [bold]fan[/bold]" in command("host", "list").stdout
     assert "Did you mean h?" in command("host", "enable", "h", "hh", expect=1).stderr
     assert not site.admin.host("h")["enabled"]
 
@@ -98,6 +105,13 @@ def test_a_host_is_admitted_enabled_and_configured(site, command, spawn, tmp_pat
     assert "1 state(s) changed" in command("state", "apply", "*").stdout
     assert json.loads(command("state", "apply", "*", "--json").stdout)["hosts"]["h"]["changed"] == 0
     assert "h: failed" in command("state", "apply", "h", "bad", expect=1).stdout
+    assert [job["sls"] for job in json.loads(command("state", "list", "--json").stdout)] == [
+        [],
+        [],
+        [],
+        ["bad"],
+    ]
+    assert command("state", "list", "--limit", "1").stdout.endswith("1 failed\n")
     assert "Joined from 127.0.0.1" in command("events", "h").stdout
     assert agent.stop() == 0
     assert "h: pending" in command("state", "apply", "h", "--timeout", "0.1", expect=1).stdout
@@ -112,6 +126,10 @@ def test_credentials_come_from_the_environment_or_a_clouds_file_as_people_save_i
     )
     wrong = environment(OS_AUTH_URL=f"{site.url}/identity/v3", OS_USERNAME="admin", OS_PASSWORD="wrong")
     assert "password is wrong" in rackwright("host", "list", env=wrong, expect=1).stderr
+    assert (
+        "ends in /identity"
+        in rackwright("host", "list", env=wrong | {"OS_AUTH_URL": site.url}, expect=1).stderr
+    )
     away = wrong | {"OS_AUTH_URL": f"http://127.0.0.1:{free_port()}"}
     assert "Connection refused" in rackwright("host", "list", env=away, expect=1).stderr
 

@@ -62,6 +62,7 @@ def test_a_revoked_host_reads_nothing_and_gets_no_work(admin):
     host = admin.add_host("h")
     admin.delete("/identity/hosts/h/credential")
     assert "revoked" in host.refusal(401, "GET", "/compute/v2.1/agent/workloads")
+    assert "--rejoin h" in admin.refusal(409, "PATCH", "/placement/hosts/h", {"enabled": True})
     assert not admin.host("h")["enabled"]
 
 
@@ -119,3 +120,10 @@ def test_a_rejoin_on_other_hardware_moves_the_link_but_never_to_another_hosts_ma
         (admin.node(name)["provision_state"], admin.node(name)["instance_uuid"]) for name in ("h", "spare")
     ]
     assert links == [("enroll", None), ("active", uuid)]
+
+
+def test_a_host_with_the_name_of_another_machines_node_gets_a_named_node_and_a_warning(admin):
+    admin.enrol("h")
+    uuid = ScriptedHost(admin.url, "h").join(admin.join_token())["uuid"]
+    assert admin.node(f"h.{uuid[:8]}")["instance_uuid"] == uuid
+    assert "The node h is not known to be this machine" in admin.story("h")

@@ -58,7 +58,7 @@ def test_from_an_unknown_machine_to_a_gpu_workload(site, openstack):
     assert openstack("availability zone list --compute") == [
         {"Zone Name": "east", "Zone Status": "available"}
     ]
-    openstack('accelerator device profile create two [{"resources:PGPU":"2"}]')
+    openstack("accelerator device profile create two --group resources:PGPU=2")
     openstack("flavor create --vcpus 4 --ram 4096 --property accel:device_profile=two gpu.2")
     assert [each["Name"] for each in openstack("flavor list") + openstack("image list")] == ["gpu.2", "lease"]
 
@@ -72,6 +72,7 @@ def test_from_an_unknown_machine_to_a_gpu_workload(site, openstack):
         (each["Name"], each["Status"], each["Image"], each["Flavor"]) for each in openstack("server list")
     ]
     assert listed == [("late", "ERROR", "lease", "gpu.2"), ("train", "ACTIVE", "lease", "gpu.2")]
+    assert len(openstack("server list --project admin --user admin")) == 2
     do("server delete --wait train late")
     assert site.admin.free("gpu-1", "PGPU") == 2
 

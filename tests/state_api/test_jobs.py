@@ -1,10 +1,13 @@
 """State jobs, with the real agent and the real engine."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
 
+from rackwright import clouds, state_runs
+from rackwright.client import Client
 from rackwright.simulator import hardware
 from state_api import trees
 from tests.harness.waiting import until
@@ -100,8 +103,8 @@ def test_errors_timeouts_and_odd_output_come_back_as_results(site, admin):
 @pytest.mark.parametrize("ending", ["stop", "kill"])
 def test_a_command_is_not_run_again_after_its_agent_ended_in_the_middle(site, admin, spawn, tmp_path, ending):
     runs, release = tmp_path / "runs", tmp_path / "release"
-    wait = f"for i in $(seq 600); do [ -e {release} ] || sleep 0.1; done"
-    site.write_states({"a.sls": command(f"echo $$ >> {runs}; {wait}"), "b.sls": "b: test.nop\n"})
+    linger = f"for i in $(seq 600); do [ -e {release} ] || sleep 0.1; done"
+    site.write_states({"a.sls": command(f"echo $$ >> {runs}; {linger}"), "b.sls": "b: test.nop\n"})
     machine = [
         "--state-dir",
         tmp_path / "agent",
@@ -184,3 +187,16 @@ def test_a_glob_skips_hosts_that_are_not_enabled_but_their_name_reaches_them(sit
     assert ([host["name"] for host in job["hosts"]], job["skipped"]) == (["old"], ["new"])
     named = admin.apply_states("new")
     assert [job["uuid"] for job in new.get("/state/v1/agent/jobs")["jobs"]] == [named]
+
+
+def test_following_a_job_outlasts_a_restart_of_the_server(site, admin):
+    host, client = admin.add_host("h"), Client(clouds.find(None, site.state_dir))
+    site.write_states(TREE)
+    job = client.call("state", "POST", "/v1/jobs", {"target": "h"})
+    site.stop()
+    with ThreadPoolExecutor(1) as pool:
+        following = pool.submit(list, state_runs.follow(client, job, 60))
+        assert not wait([following], timeout=0.3).done
+        site.start()
+        host.put(f"/state/v1/agent/jobs/{job['uuid']}/result", {})
+        assert [result["status"] for result in following.result()] == ["succeeded"]
