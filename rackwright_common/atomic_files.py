@@ -5,8 +5,7 @@ import tempfile
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o600, replace: bool = True) -> None:
-    """Raises FileExistsError if the file is there and `replace` is false."""
+def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o600) -> None:
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=".writing-")
     draft = Path(name)
     try:
@@ -15,10 +14,7 @@ def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o600, rep
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(handle)
-        if replace:
-            draft.replace(path)
-        else:
-            path.hardlink_to(draft)
+        draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
     _sync_folder(path.parent)
