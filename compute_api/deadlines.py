@@ -14,6 +14,7 @@ from scheduler import hosts
 from scheduler.ledger import stamps
 
 _BATCH = 200
+_EARLIEST = sa.select(sa.func.min(server_table.c.deadline))
 _OUTAGE = 5.0  # A deadline that is noticed this late passed while we were away.
 
 
@@ -30,14 +31,14 @@ def enforce(run: Run) -> Outcome:
     if any_work:
         with run.write() as conn:
             stamps.lock(conn)
-            if any(clock.seconds_until(conn, server.deadline) < -_OUTAGE for server in _overdue(conn)):
+            if (earliest := conn.scalar(_EARLIEST)) and clock.seconds_until(conn, earliest) < -_OUTAGE:
                 give_time_again(conn, run.runtime.conf)
             for server in _on_dead_hosts(conn):
                 assignments.release(conn, server, f"{server.host_name} is powered off.")
             for server in _overdue(conn):
                 _give_up(conn, server)
     with run.runtime.db.read() as conn:
-        earliest = conn.scalar(sa.select(sa.func.min(server_table.c.deadline)))
+        earliest = conn.scalar(_EARLIEST)
         waits = [max(0.0, clock.seconds_until(conn, earliest))] if earliest else []
         if assignments.withdrawn(conn):
             waits.append(run.runtime.conf.report_interval)

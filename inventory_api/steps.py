@@ -102,9 +102,8 @@ def _set_boot_device(work: _Work) -> Outcome:
     if bmc := work.bmc():
         bmc.boot_from_network_once()
     why = "it will boot from the network." if bmc else "boot it into the ramdisk yourself."
-    with (
-        work.run.write() as conn
-    ):  # The node waits before it is powered on, or a quick ramdisk would be refused.
+    # The node waits before it is powered on, or a quick ramdisk would be refused.
+    with work.run.write() as conn:
         provisioning.move(conn, work.node, Provision.INSPECT_WAIT, Step.BOOT_RAMDISK, why)
     return Again()
 

@@ -18,11 +18,12 @@ class Vault:
         self.key_file = key_file
 
     def seal(self, secret: str) -> str:
-        state_folder.create(self.key_file.parent)
-        with self.key_file.with_suffix(".lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # Or two processes could each make the first key.
-            if not self.key_file.exists() or not self.key_file.stat().st_size:
-                write_atomically(self.key_file, Fernet.generate_key() + b"\n")
+        if not self._has_key():
+            state_folder.create(self.key_file.parent)
+            with self.key_file.with_suffix(".lock").open("a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)  # Or two processes could each make the first key.
+                if not self._has_key():
+                    write_atomically(self.key_file, Fernet.generate_key() + b"\n")
         return self._keys().encrypt(secret.encode()).decode()
 
     def open(self, sealed: str) -> str:
@@ -33,6 +34,9 @@ class Vault:
                 f"A stored secret was encrypted with a key that is not in {self.key_file}. "
                 "Restore that file, or set the secret again."
             ) from None
+
+    def _has_key(self) -> bool:
+        return self.key_file.exists() and self.key_file.stat().st_size > 0
 
     def _keys(self) -> MultiFernet:
         try:

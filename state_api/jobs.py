@@ -41,28 +41,29 @@ _SUMMARY = sa.select(
 ).join(host_table)
 
 
-def targeted(conn: sa.Connection, target: str) -> tuple[list[str], list[str]]:
+def _targeted(conn: sa.Connection, target: str) -> tuple[list[str], list[str]]:
     """The uuids of the hosts to run on, and the names of those that a glob skips as not enabled."""
-    matches = [host for host in hosts.everyone(conn) if fnmatch.fnmatchcase(host.name, target)]
-    skipped = {host.name for host in matches if not host.enabled and host.name != target}
-    return [host.uuid for host in matches if host.name not in skipped], sorted(skipped)
-
-
-def create(
-    conn: sa.Connection, conf: cfg.ConfigOpts, target: str, sls: Sequence[str], test: bool, tree_digest: str
-) -> Row:
-    stamps.lock(conn)
-    matched, skipped = targeted(conn, target)
+    fleet = hosts.everyone(conn)
+    matches = [host for host in fleet if fnmatch.fnmatchcase(host.name, target)]
+    skipped = sorted(host.name for host in matches if not host.enabled and host.name != target)
+    matched = [host.uuid for host in matches if host.enabled or host.name == target]
     if skipped and not matched:
         raise Invalid(
             f"target: {target} matches only hosts that are not enabled, such as {skipped[0]}. "
             "Enable it, or name it exactly."
         )
     if not matched:
-        names = [host.name for host in hosts.everyone(conn)]
-        raise Invalid(
-            f"target: {target} matches none of the {len(names)} hosts.{did_you_mean(target, names)}"
-        )
+        hint = did_you_mean(target, (host.name for host in fleet))
+        raise Invalid(f"target: {target} matches none of the {len(fleet)} hosts.{hint}")
+    return matched, skipped
+
+
+def create(
+    conn: sa.Connection, conf: cfg.ConfigOpts, target: str, sls: Sequence[str], test: bool, tree_digest: str
+) -> tuple[Row, list[str]]:
+    """The job, and the names of the hosts that were skipped."""
+    stamps.lock(conn)
+    matched, skipped = _targeted(conn, target)
     new = str(uuid.uuid4())
     job = {"uuid": new, "target": target, "sls": list(sls), "test": test, "tree_digest": tree_digest}
     conn.execute(
@@ -84,7 +85,7 @@ def create(
     )
     events.record(conn, events.Subject("job", new, None), "created", what)
     tasks.wake(conn, EXPIRY)
-    return get(conn, new)
+    return get(conn, new), skipped
 
 
 def get(conn: sa.Connection, job_uuid: str) -> Row:

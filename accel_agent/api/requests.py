@@ -44,23 +44,25 @@ class RequestList(Output):
 
 @routes.get("/v2/accelerator_requests", READ, also=(READ_ALL,))
 def list_requests(call: Call, query: RequestQuery) -> RequestList:
+    project_id = call.project_unless(READ_ALL)
     with call.db.read() as conn:
-        rows = bindings.listing(conn, project_id=call.project_unless(READ_ALL), instance_uuid=query.instance)
-    return RequestList(arqs=[_view(call, row) for row in rows])
+        rows = bindings.listing(conn, project_id=project_id, instance_uuid=query.instance)
+    return RequestList(arqs=[_view(call, row, with_host=project_id is None) for row in rows])
 
 
 @routes.get("/v2/accelerator_requests/<uuid>", READ, also=(READ_ALL,))
 def show_request(call: Call, uuid: str) -> AcceleratorRequest:
+    project_id = call.project_unless(READ_ALL)
     with call.db.read() as conn:
-        rows = bindings.listing(conn, project_id=call.project_unless(READ_ALL), uuid=uuid)
+        rows = bindings.listing(conn, project_id=project_id, uuid=uuid)
     if not rows:
         raise NotFound(f"Accelerator request {uuid} could not be found.")
-    return _view(call, rows[0])
+    return _view(call, rows[0], with_host=project_id is None)
 
 
-def _view(call: Call, row: Row) -> AcceleratorRequest:
+def _view(call: Call, row: Row, *, with_host: bool) -> AcceleratorRequest:
     fields = row._asdict()
-    if not call.allows(READ_ALL):
+    if not with_host:
         fields["hostname"] = None
     return AcceleratorRequest(
         **fields,

@@ -75,8 +75,8 @@ def create_job(call: Call, body: NewJob) -> StartedJob:
     with call.db.write() as conn:  # Apart from the job, so that a large tree does not hold the ledger's lock.
         digest = trees.store(conn, tree)
     with call.db.write() as conn:
-        job = jobs.create(conn, call.conf, body.target, body.sls, body.test, digest)
-        return StartedJob(**dict(_progress(conn, job)), skipped=jobs.targeted(conn, body.target)[1])
+        job, skipped = jobs.create(conn, call.conf, body.target, body.sls, body.test, digest)
+        return StartedJob(**dict(_progress(conn, job)), skipped=skipped)
 
 
 @routes.get("/v1/jobs", READ)
