@@ -14,10 +14,10 @@ demo: $(VENV)/.runtime
 test: $(VENV)/.test
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
-test-all: $(VENV)/.all .venv-peers/.installed
+test-all: $(VENV)/.all .venv-peers/.installed .venv-ironic/.installed
 	$(BIN)/pytest -n 3 --dist worksteal -m "not rig" --no-skips $(ARGS)
 
-test-rigs: $(VENV)/.all .venv-peers/.installed
+test-rigs: $(VENV)/.all .venv-peers/.installed .ramdisk/ipa.initramfs
 	$(BIN)/pytest -m rig --no-skips $(ARGS)
 
 lint: $(VENV)/.all
@@ -26,15 +26,16 @@ lint: $(VENV)/.all
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.runtime
+bench: $(VENV)/.all .venv-ironic/.installed
 	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python -m benchmarks.inspection $(ARGS)
 
 samples: $(VENV)/.runtime
 	$(BIN)/oslo-config-generator --namespace rackwright --wrap-width 100 --output-file etc/rackwright.conf.sample
 	$(BIN)/oslopolicy-sample-generator --namespace rackwright --output-file etc/policy.yaml.sample
 
 clean:
-	rm -rf $(VENV) .venv-peers .tox build dist *.egg-info
+	rm -rf $(VENV) .venv-peers .venv-ironic .ramdisk .tox build dist *.egg-info
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rackwright needs Python 3.11 or newer. Name one: make PYTHON=python3.11")'
@@ -52,8 +53,11 @@ $(VENV)/.all: setup.cfg constraints.txt | $(BIN)/pip
 	$(PIP) --editable '.[test,lint,postgresql,mysql]'
 	@touch $@ $(VENV)/.test $(VENV)/.runtime
 
-# Stock clients and emulators get their own environment, so that they share no library with the product.
-.venv-peers/.installed: tests/peers.txt
-	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/python -m pip install --quiet --quiet --disable-pip-version-check --requirement tests/peers.txt
+# Stock clients, emulators and Ironic get their own environments, so that they share no library with the product.
+.venv-%/.installed: tests/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --quiet --disable-pip-version-check --requirement $<
 	@touch $@
+
+.ramdisk/ipa.initramfs: inventory_api/boot/ramdisk.py inventory_api/boot/ramdisk_init.sh | $(VENV)/.all
+	$(BIN)/rackwright ramdisk build --output $(@D)

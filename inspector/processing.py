@@ -1,118 +1,191 @@
-"""Running a stored report through the hooks, and writing what they found on its node."""
+"""Taking each stored report through the hooks and rules, and writing the outcome on its node."""
 
 import logging
-from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+import pydantic_core
 import sqlalchemy as sa
 
-from inspector import intake
-from inspector.findings import Findings, Hook, InspectionFailed
-from inspector.report import Report
-from inspector.tables import inspection_reports as reports
-from inventory_api import identity, nodes, ports, provisioning
-from inventory_api.states import Step
-from rackwright_common import events
+from inspector import inspection, parts
+from inspector.inspection import Inspection
+from inspector.just_parsed import JustParsed
+from inspector.rules import calls, engine, review
+from inspector.rules.store import Rules
+from inventory_api import driver_secrets, enrolment, identity, nodes, ports, provisioning, reports
+from inventory_api.signals import Signals
+from inventory_api.states import Provision, Step
+from rackwright_common import events, state_folder
+from rackwright_common.atomic_files import write_atomically
 from rackwright_common.db.columns import Row
-from rackwright_common.http import json_input
-from rackwright_common.plugins import Plugins
-from rackwright_common.reconciler.handlers import Again, Done, Outcome, Run
+from rackwright_common.db.database import TRANSIENT_ERRORS, describe
+from rackwright_common.errors import RackwrightError
+from rackwright_common.reconciler import tasks
+from rackwright_common.reconciler.handlers import Again, Done, Outcome, Released, Run
+from rackwright_common.reconciler.tasks import LeaseLost
 from rackwright_common.runtime import Runtime
+from scheduler.ledger import stamps
 
 LOG = logging.getLogger(__name__)
-
-HOOKS = Plugins[Hook]("inspector.hooks", "HOOK", "rackwright.inspection_hooks")
-_REPORTS_KEPT = 10  # For each node and source.
-
-
-def enabled_hooks(runtime: Runtime) -> dict[str, Hook]:
-    return HOOKS.named(runtime.conf.processing.processing_hooks, "[processing] processing_hooks")
+_ORIGINS = {reports.RAMDISK: "the ramdisk", reports.HOST: "its running host", reports.BMC: "its BMC"}
+_MOST_WARNINGS, _TRIES = 20, 3
 
 
 def process(run: Run) -> Outcome:
-    with run.runtime.db.read() as conn:
-        waiting = sa.select(reports).filter_by(node_uuid=run.subject, processed=False).order_by(reports.c.id)
-        stored = conn.execute(waiting.limit(1)).first()
-    if stored is None:
+    try:
+        return _process_oldest(run)
+    except (*TRANSIENT_ERRORS, LeaseLost):
+        raise
+    except Exception as error:
+        if run.lease.failures < _TRIES:  # Another node may just have taken one of its MACs.
+            raise
+        LOG.exception("A report of node %s cannot be processed.", run.subject)
+        _give_up(run, f"Its report could not be processed: {describe(error)}")
         return Done()
-    found, failure = _run_hooks(run.runtime, stored.body)
+
+
+def _give_up(run: Run, reason: str) -> None:
     with run.write() as conn:
-        node = nodes.find(conn, run.subject, lock=True)
-        if node is None:
+        node, heads = nodes.find(conn, run.subject, lock=True), reports.heads(conn, run.subject)
+        if node and node.step == Step.PROCESS_CALLBACK:
+            provisioning.fail(conn, node, reason, power_off=run.runtime.conf.processing.power_off)
+        for head in (each for each in heads if not each.processed):
+            reports.mark_processed(conn, head, heads, keep=True)
+
+
+def _process_oldest(run: Run) -> Outcome:
+    runtime = run.runtime
+    with runtime.db.read() as conn:
+        node, heads = nodes.find(conn, run.subject), reports.heads(conn, run.subject)
+        waiting = [head for head in heads if not head.processed]
+        if node is None or not waiting:
             return Done()
-        _mark_processed(conn, stored)
-        if stored.source == intake.HOST:
-            _apply_from_host(conn, node, found, failure)
-        elif node.step != Step.PROCESS_CALLBACK:
-            events.record(
-                conn, nodes.subject(node), "report_dropped", "Its inspection had already ended.", "warning"
-            )
-        elif failure:
-            provisioning.fail(conn, node, failure, power_off=True)
-        else:
-            identity.remember(conn, node.uuid, "machine", found.report.signals())
-            provisioning.callback_processed(conn, _apply(conn, node, found, "the ramdisk", overwrite=True))
-    return Again()
-
-
-def _run_hooks(runtime: Runtime, body: bytes) -> tuple[Findings, str | None]:
-    raw, warnings = json_input.parse(body, allow_nul=True), list[str]()
-    found = Findings(runtime.conf, raw, Report.model_validate(raw, context=warnings), warnings=warnings)
-    for name, hook in runtime.part(enabled_hooks).items():
+        work = inspection.through_hooks(
+            runtime, conn, node, waiting[0], runtime.part(JustParsed).take(waiting[0].digest)
+        )
+        # An older report that is still here is stored, but it is the last one that ends the inspection.
+        ends = node.step == Step.PROCESS_CALLBACK and len(waiting) == 1
+        rules = runtime.part(Rules).in_order(conn) if ends and not work.failure else []
+    try:
         try:
-            hook(found)
-        except InspectionFailed as failure:
-            return found, str(failure)
-        except Exception as error:  # It would fail the same way on every retry.
-            LOG.exception("The hook %s failed.", name)
-            return found, f"The hook {name} failed with {type(error).__name__}: {error}"
-    return found, None
+            _write(run, work, heads, _apply_rules(run, work, rules) if rules else {}, ends=ends)
+        except RackwrightError as error:
+            if isinstance(error, nodes.NodeChanged):
+                raise
+            work.failure = error.message  # A rule asked for what cannot be, such as a name that is taken.
+            _write(run, work, heads, {}, ends=ends)
+    except nodes.NodeChanged:
+        return Again()
+    return Released()
 
 
-def _apply_from_host(conn: sa.Connection, node: Row, found: Findings, failure: str | None) -> None:
-    if failure:
-        events.record(conn, nodes.subject(node), "report_dropped", failure, "warning")
+def _write(run: Run, work: Inspection, heads: list[Row], edits: dict[str, Any], *, ends: bool) -> None:
+    _save_logs(run.runtime, work)
+    with run.write_last() as conn:
+        _conclude(conn, run.runtime, work, edits, ends=ends)
+        reports.mark_processed(conn, work.head, heads, keep=run.runtime.conf.processing.store_data != "none")
+        if any(not head.processed for head in heads if head is not work.head):
+            tasks.wake(conn, reports.TASK, run.subject)
+
+
+def _apply_rules(run: Run, work: Inspection, rules: list[engine.Rule]) -> dict[str, Any]:
+    """Returns the fields that they changed, besides properties and traits."""
+    work.failure = engine.apply_all(rules, work.draft)
+    if work.failure:
+        return {}
+    edits = review.edits(work.node, work.draft)
+    for request in work.draft.calls:
+        run.renew(before_action=calls.time_limit(request))
+        calls.make(request)
+    return edits
+
+
+def _conclude(
+    conn: sa.Connection, runtime: Runtime, work: Inspection, edits: dict[str, Any], *, ends: bool
+) -> None:
+    node, subject = work.node, nodes.subject(work.node)
+    if edits or node.provision_state == Provision.AVAILABLE:
+        stamps.lock(conn)
+    if not ends and work.head.source != reports.HOST:
+        events.record(conn, subject, "report_dropped", "Its inspection had already ended.", "warning")
+    elif work.failure and not ends:
+        events.record(conn, subject, "report_dropped", work.failure, "warning")
+    elif work.failure:
+        provisioning.fail(conn, node, work.failure, power_off=runtime.conf.processing.power_off)
+        if work.found.report.inventory:  # To see what the hook or the rule saw.
+            _store_inventory(conn, runtime, work)
+    else:
+        _succeed(conn, runtime, work, edits, ends=ends)
+
+
+def _succeed(
+    conn: sa.Connection, runtime: Runtime, work: Inspection, edits: dict[str, Any], *, ends: bool
+) -> None:
+    node, draft = work.node, work.draft
+    warnings = list(dict.fromkeys(draft.warnings))[:_MOST_WARNINGS]
+    if edits:
+        node = _edit(conn, runtime, node, edits)
+    notes = {key: value for key, value in node.driver_internal_info.items() if key != "inspection_warnings"}
+    by_hand = set(node.traits) - set(node.inspected_traits)
+    values: dict[str, Any] = {
+        "properties": draft.node["properties"],
+        "traits": sorted(draft.node["traits"]),
+        "inspected_traits": sorted(set(draft.node["traits"]) - by_hand),
+        "driver_internal_info": notes | ({"inspection_warnings": warnings} if warnings else {}),
+        "replacing": False,
+    }
+    if ends:
+        node = provisioning.report_processed(
+            conn, node, power_off=runtime.conf.processing.power_off, **values
+        )
+    else:
+        node = nodes.change(conn, node, **values)
+    if work.sets_identity:
+        identity.remember(conn, node.uuid, "machine", work.found.report.signals, work.holdings)
+    if work.node.replacing:
+        identity.remember(conn, node.uuid, "replacement", Signals())
+    wanted = {mac: {key: port[key] for key in ports.DEFAULTS} for mac, port in draft.ports.items()}
+    story = (
+        "Took the inventory from "
+        f"{_ORIGINS[work.head.source]}.{ports.replace_all(conn, node, work.present_ports, wanted)}"
+    )
+    _store_inventory(conn, runtime, work)
+    for level, message in draft.messages:
+        events.record(conn, nodes.subject(node), "rule", message, level)
+    events.record(
+        conn,
+        nodes.subject(node),
+        "inventory",
+        " ".join([story, *warnings]),
+        "warning" if warnings else "info",
+        may_repeat=not ends,
+    )
+
+
+def _edit(conn: sa.Connection, runtime: Runtime, node: Row, edits: dict[str, Any]) -> Row:
+    if "driver_info" in edits:
+        edits = edits | driver_secrets.seal(runtime.vault, edits["driver_info"], node.sealed_secrets)
+    return enrolment.edit(conn, node, edits, by_rule=True)
+
+
+def _store_inventory(conn: sa.Connection, runtime: Runtime, work: Inspection) -> None:
+    if runtime.conf.processing.store_data != "none":
+        document = {"inventory": work.draft.inventory, "plugin_data": work.draft.plugin_data}
+        summary = parts.summary(work.found.report, work.found.raw)
+        reports.store_inventory(conn, work.node, pydantic_core.to_json(document, fallback=str), summary)
+
+
+def _save_logs(runtime: Runtime, work: Inspection) -> None:
+    options = runtime.conf.processing
+    if not (options.ramdisk_logs_dir and (work.failure or options.always_store_ramdisk_logs)):
         return
-    # A host keeps the identity that it joined with, or it could pose as a machine that has yet to join.
-    own = identity.remembered(conn, node.uuid, "machine").macs
-    found.ports = {mac: boots for mac, boots in found.ports.items() if mac in own}
-    # A ramdisk reads the firmware's tables and sees more than a running kernel shows.
-    _apply(conn, node, found, "its running host", overwrite=node.inspection_finished_at is None)
-
-
-def _apply(conn: sa.Connection, node: Row, found: Findings, origin: str, *, overwrite: bool) -> Row:
-    old_capabilities = _parse_capabilities(node.properties.get("capabilities"))
-    properties = _merged(node.properties, found.properties, overwrite)
-    if capabilities := _merged(old_capabilities, found.capabilities, overwrite):
-        properties["capabilities"] = ",".join(
-            f"{name}:{value}" for name, value in sorted(capabilities.items())
-        )
-    node = nodes.change(conn, node, properties=properties)
-    # The logs are bulky, and stay in the stored report.
-    plugin_data = {key: value for key, value in found.raw.items() if key not in ("inventory", "logs")}
-    nodes.store_inventory(conn, node, found.raw.get("inventory"), plugin_data)
-
-    if warnings := [*found.warnings, *ports.ensure(conn, node, found.ports)]:
-        events.record(
-            conn, nodes.subject(node), "inventory_warning", " ".join(dict.fromkeys(warnings)), "warning"
-        )
-    events.record(conn, nodes.subject(node), "inventory", f"Stored the inventory from {origin}.")
-    return node
-
-
-def _merged(old: Mapping[str, Any], new: Mapping[str, Any], overwrite: bool) -> dict[str, Any]:
-    return {**old, **new} if overwrite else {**new, **old}
-
-
-def _parse_capabilities(value: object) -> dict[str, Any]:
-    if isinstance(value, dict):
-        return value
-    pairs = (entry.partition(":") for entry in str(value or "").split(","))
-    return {name.strip(): setting.strip() for name, _, setting in pairs if name.strip()}
-
-
-def _mark_processed(conn: sa.Connection, stored: Row) -> None:
-    conn.execute(reports.update().where(reports.c.id == stored.id).values(processed=True))
-    kin = sa.select(reports.c.id).filter_by(node_uuid=stored.node_uuid, source=stored.source, processed=True)
-    if old := list(conn.scalars(kin.order_by(reports.c.id.desc()).offset(_REPORTS_KEPT))):
-        conn.execute(reports.delete().where(reports.c.id.in_(old)))
+    with runtime.db.read() as conn:
+        archive = reports.logs(conn, work.node.uuid) if work.head.source == reports.RAMDISK else None
+    try:
+        if archive:
+            state_folder.create(folder := Path(options.ramdisk_logs_dir))
+            write_atomically(
+                folder / f"{work.node.uuid}_{work.head.received_at:%Y%m%d-%H%M%S.%f}.tar.gz", archive
+            )
+    except (OSError, RackwrightError) as error:  # They are still in the database.
+        LOG.warning("Cannot write ramdisk logs in %s: %s", options.ramdisk_logs_dir, error)

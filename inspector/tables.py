@@ -1,16 +1,21 @@
-"""The table of reports as they were received."""
+"""The table of inspection rules."""
 
-from sqlalchemy import Boolean, Column, ForeignKey, Table
+from sqlalchemy import Boolean, Column, Integer, Table
 
-from rackwright_common.db.columns import Blob, Name, Serial, Time, Uuid, metadata
+from rackwright_common.db.columns import Json, Name, Serial, Text, Time, Uuid, metadata
 
-inspection_reports = Table(
-    "inspection_reports",
+inspection_rules = Table(
+    "inspection_rules",
     metadata,
     Column("id", Serial, primary_key=True),
-    Column("node_uuid", Uuid, ForeignKey("nodes.uuid", ondelete="CASCADE"), nullable=False, index=True),
-    Column("source", Name(16), nullable=False),  # "ramdisk" or "host".
-    Column("body", Blob, nullable=False),
-    Column("received_at", Time, nullable=False),
-    Column("processed", Boolean, nullable=False),
+    Column("uuid", Uuid, nullable=False, unique=True),
+    Column("dialect", Name(16), nullable=False),
+    Column("description", Name()),
+    Column("scope", Name()),
+    Column("priority", Integer, nullable=False),
+    Column("sensitive", Boolean, nullable=False),
+    Column("shown", Json, nullable=False),  # Its conditions and actions, without their secrets.
+    Column("sealed", Text),  # The whole of them, encrypted, if that is more than is shown.
+    Column("created_at", Time, nullable=False),
+    Column("updated_at", Time),
 )

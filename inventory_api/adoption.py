@@ -4,8 +4,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from inventory_api import drivers, identity, nodes, provisioning
-from inventory_api.identity import Signals
+from inventory_api import drivers, enrolment, identity, nodes, provisioning
+from inventory_api.signals import Signals
 from inventory_api.states import Power, Provision
 from rackwright_common import events
 from rackwright_common.db.columns import Row
@@ -25,7 +25,7 @@ def adopt(conn: sa.Connection, host: Row, signals: Signals) -> None:
             )
             events.record(conn, hosts.subject(host), "node_name_taken", clash, "warning")
         why = f"Enrolled when the host {host.name} joined, since no node matched it ({signals})."
-        node = nodes.create(conn, {"name": name, "driver": drivers.MANUAL}, why)
+        node = enrolment.create(conn, {"name": name, "driver": drivers.MANUAL}, why)
     node = nodes.get(conn, node.uuid, lock=True)
     if node.host_uuid:
         other = hosts.get(conn, node.host_uuid).name
@@ -39,6 +39,7 @@ def adopt(conn: sa.Connection, host: Row, signals: Signals) -> None:
             headers={"Retry-After": "5"},
         )
     running: dict[str, Any] = {"host_uuid": host.uuid, "power_state": Power.ON, "last_error": None}
+    running["instance_uuid"] = node.instance_uuid or host.uuid
     provisioning.move(conn, node, Provision.ACTIVE, None, f"the host {host.name} joined.", **running)
     identity.remember(conn, node.uuid, "machine", signals)
 
@@ -51,16 +52,22 @@ def readopt(conn: sa.Connection, host: Row, signals: Signals) -> None:
     if old:
         nodes.refuse_if_busy(old := nodes.get(conn, old.uuid, lock=True))
         why = f"the host {host.name} rejoined on other hardware."
-        provisioning.move(conn, old, Provision.ENROLL, None, why, host_uuid=None)
+        provisioning.move(
+            conn,
+            old,
+            Provision.ENROLL,
+            None,
+            why,
+            host_uuid=None,
+            instance_uuid=old.allocation_uuid,
+            protected=False,
+        )
     adopt(conn, host, signals)
 
 
 def _node_of_machine(conn: sa.Connection, signals: Signals) -> Row | None:
-    for _, matches in identity.candidates(conn, signals):
-        found = [node for node in matches if not identity.contradicts(conn, node, signals)]
-        if len(found) > 1:
-            names = " and ".join(map(nodes.label, found))
-            raise Conflict(f"This machine ({signals}) matches the nodes {names}.")
-        if found:
-            return found[0]
-    return None
+    found = identity.match(conn, signals)
+    if found.level >= identity.Likeness.SAME_BMC and not found.best:
+        names = " and ".join(map(nodes.label, identity.rows(conn, found.closest)))
+        raise Conflict(f"This machine ({signals}) matches the nodes {names}.")
+    return nodes.get(conn, found.best) if found.best else None

@@ -1,10 +1,29 @@
 """The inventory's options."""
 
-from oslo_config import cfg
+import ipaddress
 
-from rackwright_common.config import OptionGroups
+from oslo_config import cfg, types
+
+from inventory_api.boot.subnets import Subnet
+from rackwright_common.config import OptionGroups, Parsed
+
+
+def network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+    return ipaddress.ip_network(text, strict=False)
+
+
+_NETWORKS = types.List(Parsed(network, "network"))
 
 OPTIONS: OptionGroups = {
+    "DEFAULT": [
+        cfg.Opt(
+            "provisioning_networks",
+            type=_NETWORKS,
+            default=[],
+            help="The networks from which ramdisks are heard, such as 10.1.0.0/24. By default: loopback, the "
+            "subnets of [firewall] dnsmasq_interface, and those in [dnsmasq] subnet.",
+        ),
+    ],
     "conductor": [
         cfg.IntOpt(
             "power_state_change_timeout",
@@ -13,13 +32,137 @@ OPTIONS: OptionGroups = {
             help="Seconds that a machine has to change its power.",
         ),
         cfg.IntOpt(
+            "soft_power_off_timeout", default=600, min=1, help="Seconds that it has to shut itself down."
+        ),
+        cfg.FloatOpt(
+            "power_on_interval",
+            default=1.0,
+            min=0,
+            help="Seconds between one machine's power-on and the next's, site-wide.",
+        ),
+        cfg.FloatOpt(
+            "sync_power_state_interval",
+            default=60,
+            min=0,
+            help="Seconds between readings of each BMC. 0 means never.",
+        ),
+        cfg.IntOpt(
+            "power_state_sync_max_retries",
+            default=3,
+            min=1,
+            help="Failed readings in a row that put a node in maintenance, until its BMC answers again.",
+        ),
+        cfg.IntOpt(
             "inspect_wait_timeout",
             default=1800,
             min=1,
             help="Seconds that a ramdisk has to boot and call back.",
         ),
+        cfg.StrOpt("deploy_kernel", default="ipa.kernel", help="The name or id of the kernel's image."),
+        cfg.StrOpt("deploy_ramdisk", default="ipa.initramfs", help="The name or id of the ramdisk's image."),
+    ],
+    "deploy": [
+        cfg.StrOpt(
+            "default_boot_mode",
+            default="uefi",
+            choices=["uefi", "bios"],
+            help="How IPMI is told to boot a node that has no boot_mode capability yet.",
+        ),
+    ],
+    "ipmi": [
+        cfg.IntOpt(
+            "command_retry_timeout",
+            default=30,
+            min=1,
+            help="Seconds that a conversation with a BMC may take.",
+        )
     ],
     "redfish": [
         cfg.IntOpt("read_timeout", default=20, min=1, help="Seconds that a BMC has to answer one request."),
+        cfg.IntOpt(
+            "inventory_timeout",
+            default=300,
+            min=1,
+            help="Seconds that it has to list the machine's hardware.",
+        ),
     ],
+    # Here, because it also decides which machines may boot.
+    "processing": [
+        cfg.StrOpt(
+            "node_not_found_hook",
+            choices=[("enroll", "It becomes a node."), ("", "It is refused.")],
+            help="What happens when an unknown machine calls back.",
+        ),
+    ],
+    "discovery": [
+        cfg.Opt(
+            "bmc_networks",
+            type=_NETWORKS,
+            default=[],
+            help="The networks of your BMCs. A password goes to an address that came from a callback only if "
+            "the address is in one of them.",
+        ),
+    ],
+    "firewall": [
+        cfg.StrOpt(
+            "dnsmasq_interface", regex=r"^[\w.:@-]{1,15}$", help="The interface that machines boot from."
+        )
+    ],
+    "dnsmasq": [
+        cfg.MultiOpt(
+            "subnet",
+            item_type=Parsed(Subnet.parse, "subnet"),
+            default=[],
+            help="Switches network boot on. Repeat it for each subnet. '10.1.0.0/24 "
+            "range=10.1.0.100-10.1.0.200' "
+            "leases addresses, and may add router=ADDRESS and dns=ADDRESS. '10.1.0.0/24 proxy' "
+            "leaves that to "
+            "another DHCP server. A subnet behind a relay needs its router.",
+        ),
+        cfg.IntOpt("lease_time", default=600, min=120, help="Seconds that an address is leased for."),
+    ],
+    "pxe": [
+        cfg.StrOpt(
+            "kernel_append_params",
+            default="nofb vga=normal",
+            regex=r"^[ -~]*$",
+            help="More for the kernel's command line.",
+        ),
+        cfg.ListOpt(
+            "collectors",
+            default=["default", "logs", "pci-devices", "numa-topology", "dmi-decode", "lldp"],
+            help="What the ramdisk collects. lldp listens for 30 s; extra-hardware adds much detail.",
+        ),
+        cfg.URIOpt(
+            "inspector_url",
+            schemes=["http", "https"],
+            help="Where machines reach the Introspection API, without /v1. By default, this "
+            "process's port on "
+            "the boot interface.",
+        ),
+        cfg.ListOpt(
+            "ipxe_folders",
+            default=["/usr/lib/ipxe", "/usr/share/ipxe"],
+            help="Where to look for undionly.kpxe and snponly.efi.",
+        ),
+    ],
+    "pxe_filter": [
+        cfg.StrOpt(
+            "driver",
+            default="dnsmasq",
+            choices=[
+                ("dnsmasq", "Our dnsmasq ignores them."),
+                ("nftables", "Their requests are dropped, whichever DHCP server runs on this machine."),
+                ("none", "They get a lease. The boot script still sends them back to their disks."),
+                ("iptables", "The same as nftables."),
+                ("noop", "The same as none."),
+            ],
+            help="How DHCP is kept from the machines that are not being inspected.",
+        ),
+        cfg.BoolOpt("deny_unknown_macs", default=False, help="Never boot a MAC that no node has."),
+        cfg.FloatOpt(
+            "sync_period", default=15, min=0.1, help="Seconds between checks of dnsmasq and the filter."
+        ),
+    ],
+    "image": [cfg.IntOpt("image_size_cap", default=2**40, min=1, help="The largest image, in bytes.")],
 }

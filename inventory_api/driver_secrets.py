@@ -13,7 +13,7 @@ from rackwright_common.runtime import Runtime
 from rackwright_common.vault import Vault
 
 MASK = "******"
-_SECRET_KEY = re.compile(r"pass(word|wd|phrase)?|secret|token|community|key$|key_contents", re.IGNORECASE)
+SECRET_KEY = re.compile(r"pass(word|wd|phrase)?|secret|token|community|key$|key_contents", re.IGNORECASE)
 
 
 def seal(vault: Vault, driver_info: Mapping[str, Any], before: Mapping[str, str]) -> dict[str, Any]:
@@ -24,7 +24,7 @@ def seal(vault: Vault, driver_info: Mapping[str, Any], before: Mapping[str, str]
             raise Invalid(
                 f"driver_info.{key}: give the user name and password under their own keys, not here."
             )
-        if value is None or not _SECRET_KEY.search(key):
+        if value is None or not SECRET_KEY.search(key):
             continue
         if isinstance(value, dict | list):
             raise Invalid(f"driver_info.{key}: a secret must be text.")

@@ -1,22 +1,39 @@
 """Node rows. Every change is a compare-and-swap on the row's revision."""
 
-import json
 import uuid
 from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
 
-from inventory_api import drivers
+from inventory_api import drivers, offers
+from inventory_api.records import Records
 from inventory_api.states import Power, Provision
-from inventory_api.tables import node_inventories, nodes
+from inventory_api.tables import nodes
 from rackwright_common import events
-from rackwright_common.db import clock, pages
+from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
-from rackwright_common.db.writes import or_conflict, upsert
+from rackwright_common.db.database import signal_after_commit
+from rackwright_common.db.writes import or_conflict
 from rackwright_common.errors import Conflict, Invalid, NotFound
 from rackwright_common.http.models import as_uuid
-from scheduler import hosts
+from scheduler.ledger import stamps
+
+RECORDS = Records(nodes, "node", ("name",))
+BOOT_SIGNAL = "network-boot"  # Which machines may boot the ramdisk has changed.
+MOST_TRAITS = 50
+_EMPTY: dict[str, Any] = {
+    **{name: [] for name in ("traits", "inspected_traits", "unconfirmed_keys")},
+    **{name: {} for name in ("driver_info", "sealed_secrets", "driver_internal_info", "intent")},
+    **{name: {} for name in ("properties", "extra", "instance_info", "network_data")},
+}
+_BY = {key: sa.select(nodes).where(nodes.c[key] == sa.bindparam("ident")) for key in ("uuid", "name")}
+# MariaDB locks the index that a row is reached by, and then the row. So every lock goes by the uuid, as
+# foreign keys do.
+_LOCKED = _BY["uuid"].with_for_update()
+_INSERT = nodes.insert().returning(nodes)
+_CHANGE = nodes.update().where(nodes.c.uuid == sa.bindparam("row"), nodes.c.revision == sa.bindparam("seen"))
+_CHANGE_AND_READ = _CHANGE.returning(nodes)
 
 
 class NodeChanged(Conflict):
@@ -33,10 +50,11 @@ def subject(node: Row) -> events.Subject:
 
 def find(conn: sa.Connection, ident: str, *, lock: bool = False) -> Row | None:
     """By uuid or name."""
-    query = sa.select(nodes).where(
-        nodes.c.uuid == known if (known := as_uuid(ident)) else nodes.c.name == ident
-    )
-    return conn.execute(query.with_for_update() if lock else query).first()
+    known = as_uuid(ident)
+    if known and lock:
+        return conn.execute(_LOCKED, {"ident": known}).first()
+    node = conn.execute(_BY["uuid" if known else "name"], {"ident": known or ident}).first()
+    return find(conn, node.uuid, lock=True) if node and lock else node
 
 
 def get(conn: sa.Connection, ident: str, *, lock: bool = False) -> Row:
@@ -45,45 +63,46 @@ def get(conn: sa.Connection, ident: str, *, lock: bool = False) -> Row:
     raise NotFound(f"Node {ident} could not be found.")
 
 
+def get_to_change(conn: sa.Connection, ident: str) -> Row:
+    """For a change that may alter what the ledger offers, whose lock must be taken before the node's."""
+    stamps.lock(conn)
+    return get(conn, ident, lock=True)
+
+
+def lock_owners(conn: sa.Connection, *idents: str | None) -> Row:
+    """Lock the nodes that a port or a group has and will have, and return the last."""
+    stamps.lock(conn)  # It also orders those who lock two.
+    for ident in idents:
+        if not (node := find(conn, ident, lock=True) if ident else None):
+            raise Invalid(
+                f"node_uuid: there is no node {ident[:255]}."
+                if ident
+                else "node_uuid: this field is required."
+            )
+    assert node
+    return node
+
+
 def of_host(conn: sa.Connection, host_uuid: str) -> Row | None:
     return conn.execute(sa.select(nodes).where(nodes.c.host_uuid == host_uuid)).first()
 
 
-def page(conn: sa.Connection, window: pages.Window, equal_to: Mapping[str, object]) -> pages.Page:
-    return pages.fetch(conn, sa.select(nodes).filter_by(**equal_to), window, nodes.c.uuid)
-
-
-def create(conn: sa.Connection, fields: Mapping[str, Any], why: str) -> Row:
-    defaults = {
+def insert(conn: sa.Connection, fields: Mapping[str, Any]) -> Row:
+    row: dict[str, Any] = _EMPTY | {
         "uuid": str(uuid.uuid4()),
         "provision_state": Provision.ENROLL,
-        "driver_info": {},
-        "sealed_secrets": {},
-        "properties": {},
-        "extra": {},
+        "revision": 0,
     }
-    row = defaults | {key: value for key, value in fields.items() if value is not None}
-    row["inspect_interface"] = _inspect_interface(fields)
-    clash = f"A node named {row['name']}, or with this uuid," if "name" in row else "A node with this uuid"
-    with or_conflict(f"{clash} already exists."):
-        conn.execute(nodes.insert(), row | {"revision": 0, "created_at": clock.now(conn)})
-    node = get(conn, str(row["uuid"]))
-    events.record(conn, subject(node), "enrolled", why)
-    return node
-
-
-def edit(conn: sa.Connection, node: Row, fields: Mapping[str, Any]) -> Row:
-    """Apply an operator's changes. `fields` holds all that can be edited, changed or not."""
-    fields = {**fields, "inspect_interface": _inspect_interface(fields)}
-    changed = {key: value for key, value in fields.items() if value != node._mapping[key]}
-    if not changed:
-        return node
-    if not changed.keys().isdisjoint({"driver", "inspect_interface"}):
-        refuse_if_busy(node)
-    with or_conflict(f"A node named {fields['name']} already exists."):
-        node = change(conn, node, **changed)
-    names = sorted({"driver_info" if key == "sealed_secrets" else key for key in changed})
-    events.record(conn, subject(node), "changed", f"Changed {', '.join(names)}.")
+    row |= {key: value for key, value in fields.items() if value is not None} | {
+        "created_at": clock.now(conn)
+    }
+    with or_conflict(_clash(fields)):
+        if conn.dialect.insert_returning:
+            node = conn.execute(_INSERT, row).one()
+        else:
+            conn.execute(nodes.insert(), row)
+            node = get(conn, row["uuid"])
+    offers.follow(conn, None, node)
     return node
 
 
@@ -92,21 +111,25 @@ def change(conn: sa.Connection, node: Row, **values: Any) -> Row:
     if "provision_state" in values:
         values["provision_updated_at"] = now
     if "power_state" in values:
-        values["power_seen_at"] = now
-    unchanged = nodes.update().where(nodes.c.id == node.id, nodes.c.revision == node.revision)
-    if not conn.execute(unchanged.values(revision=node.revision + 1, updated_at=now, **values)).rowcount:
+        values.setdefault("power_seen_at", now)
+    values |= {"row": node.uuid, "seen": node.revision, "revision": node.revision + 1, "updated_at": now}
+    with or_conflict(_clash(values)):
+        if conn.dialect.update_returning:
+            changed = conn.execute(_CHANGE_AND_READ, values).first()
+        else:
+            changed = get(conn, node.uuid) if conn.execute(_CHANGE, values).rowcount else None
+    if changed is None:
         raise NodeChanged(f"Node {label(node)} was changed meanwhile. Try again.")
-    return get(conn, node.uuid)
+    offers.follow(conn, node, changed)
+    if changed.step != node.step:
+        signal_after_commit(conn, BOOT_SIGNAL)
+    return changed
 
 
-def delete(conn: sa.Connection, node: Row) -> None:
-    refuse_if_busy(node)
-    if node.host_uuid:
-        raise Conflict(
-            f"Node {label(node)} runs the host {hosts.get(conn, node.host_uuid).name}, so it must stay."
-        )
-    conn.execute(nodes.delete().where(nodes.c.id == node.id))
-    events.record(conn, subject(node), "deleted", "Deleted.")
+def remove(conn: sa.Connection, node: Row) -> None:
+    offers.follow(conn, node, None)
+    RECORDS.delete(conn, node)
+    signal_after_commit(conn, BOOT_SIGNAL)
 
 
 def refuse_if_busy(node: Row) -> None:
@@ -125,23 +148,7 @@ def went_off(conn: sa.Connection, host: Row) -> bool:
     return bool(node.power_state == Power.OFF and node.power_seen_at > host.seen_at)
 
 
-def store_inventory(conn: sa.Connection, node: Row, inventory: object, plugin_data: object) -> None:
-    document = {"document": json.dumps({"inventory": inventory, "plugin_data": plugin_data}).encode()}
-    upsert(conn, node_inventories, {"node_uuid": node.uuid, **document}, document)
-
-
-def inventory(conn: sa.Connection, node: Row) -> dict[str, Any]:
-    stored = conn.scalar(
-        sa.select(node_inventories.c.document).where(node_inventories.c.node_uuid == node.uuid)
-    )
-    if stored is None:
-        raise NotFound(f"Node {label(node)} has no inventory yet. Inspect it first.")
-    return dict(json.loads(stored))
-
-
-def _inspect_interface(fields: Mapping[str, Any]) -> str:
-    offered = drivers.named(fields["driver"]).inspect_interfaces
-    chosen: str = fields.get("inspect_interface") or offered[0]
-    if chosen not in offered:
-        raise Invalid(f"inspect_interface: the driver {fields['driver']} has only {', '.join(offered)}.")
-    return chosen
+def _clash(fields: Mapping[str, Any]) -> str:
+    ways = {"name": "named", "uuid": "with the uuid", "instance_uuid": "with the instance_uuid"}
+    given = [f"{way} {fields[key]}" for key, way in ways.items() if fields.get(key)]
+    return f"A node {' or '.join(given)} already exists."

@@ -3,9 +3,10 @@
 from typing import Any
 
 import sqlalchemy as sa
+from oslo_config import cfg
 
-from inventory_api import drivers, identity, nodes
-from inventory_api.states import Power, Provision, Step
+from inventory_api import bmc_access, drivers, identity, nodes, power_sync, reports
+from inventory_api.states import AWAITING_CALLBACK, Intent, Power, Provision, Step
 from rackwright_common import events
 from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
@@ -15,103 +16,221 @@ from scheduler import hosts
 
 TASK = "inventory.node"
 _PROCESSING_LIMIT = 86400  # A stored callback must outlast an outage of the inspector.
-
-_VERBS: dict[str, dict[Provision, tuple[Provision, Step | None]]] = {
-    "manage": {
-        Provision.ENROLL: (Provision.VERIFYING, Step.VERIFY),
-        Provision.AVAILABLE: (Provision.MANAGEABLE, None),
-        Provision.INSPECT_FAILED: (Provision.MANAGEABLE, None),
-    },
-    "inspect": {
-        Provision.MANAGEABLE: (Provision.INSPECTING, Step.IDENTIFY),
-        Provision.INSPECT_FAILED: (Provision.INSPECTING, Step.IDENTIFY),
-    },
-    "provide": {Provision.MANAGEABLE: (Provision.AVAILABLE, None)},
-    "abort": {Provision.INSPECT_WAIT: (Provision.INSPECT_FAILED, None)},
+_STARTS_FROM = {
+    "manage": (Provision.ENROLL, Provision.AVAILABLE, Provision.INSPECT_FAILED),
+    "inspect": (Provision.MANAGEABLE, Provision.INSPECT_FAILED),
+    "provide": (Provision.MANAGEABLE,),
+    "abort": (Provision.INSPECT_WAIT,),
 }
+# No work is in hand.
+_IDLE: dict[str, Any] = {"step": None, "deadline": None, "intent": {}, "target_provision_state": None}
 
 
-def request_state(conn: sa.Connection, node: Row, verb: str) -> None:
-    if verb not in _VERBS:
-        raise Invalid(f"target: {verb} is not supported. The targets are {', '.join(_VERBS)}.")
-    if verb != "abort":
-        nodes.refuse_if_busy(node)
-    if node.provision_state not in _VERBS[verb]:
-        running = " It runs a host, whose agent reports its inventory." if node.host_uuid else ""
+def request_state(conn: sa.Connection, conf: cfg.ConfigOpts, node: Row, verb: str) -> None:
+    if verb not in _STARTS_FROM:
+        raise Invalid(f"target: {verb} is not supported. The targets are {', '.join(_STARTS_FROM)}.")
+    if verb == "abort" and is_inspecting(node):
+        abort(conn, node)
+        return
+    nodes.refuse_if_busy(node)
+    if node.provision_state not in _STARTS_FROM[verb]:
+        running = " It runs a host: use 'openstack baremetal introspection start'." if node.host_uuid else ""
         raise Invalid(
             f"Node {nodes.label(node)} is in state '{node.provision_state}', and {verb} needs "
-            f"{' or '.join(repr(str(state)) for state in _VERBS[verb])}.{running}"
+            f"{' or '.join(repr(str(state)) for state in _STARTS_FROM[verb])}.{running * (verb == 'inspect')}"
         )
-    if verb == "abort":
-        fail(conn, node, "The inspection was aborted.", power_off=True)
-        return
-    state, step = _VERBS[verb][node.provision_state]
-    if verb == "provide":
-        refuse_twin_of_host(conn, node)
-    if step:
-        _check_driver_info(node)
-    values: dict[str, Any] = {
-        "last_error": None,
-        "target_provision_state": Provision.MANAGEABLE if step else None,
-    }
+    why = f"{verb} was requested."
     if verb == "inspect":
-        values["inspection_started_at"] = clock.now(conn)
-    move(conn, node, state, step, f"{verb} was requested.", **values)
+        inspect(conn, conf, node)
+    elif verb == "provide":
+        _check_providable(conn, node)
+        move(conn, node, Provision.AVAILABLE, None, why, last_error=None)
+    elif node.provision_state == Provision.ENROLL:
+        bmc_access.check(conf, node)
+        heading: dict[str, Any] = {"target_provision_state": Provision.MANAGEABLE, "last_error": None}
+        move(conn, node, Provision.VERIFYING, Step.VERIFY, why, **heading)
+    else:
+        move(conn, node, Provision.MANAGEABLE, None, why, last_error=None)
 
 
-def request_power(conn: sa.Connection, node: Row, target: Power, *, reboot: bool, force: bool) -> None:
+def _check_providable(conn: sa.Connection, node: Row) -> None:
+    if node.maintenance:
+        raise Invalid(
+            f"Node {nodes.label(node)} is in maintenance: {node.maintenance_reason or 'end it first.'}"
+        )
+    if node.retired:
+        raise Conflict(f"Node {nodes.label(node)} is retired: {node.retired_reason or 'unset that first.'}")
+    refuse_twin_of_host(conn, node)
+
+
+def inspect(
+    conn: sa.Connection,
+    conf: cfg.ConfigOpts,
+    node: Row,
+    *,
+    manage_boot: bool = True,
+    with_ramdisk: bool = False,
+) -> None:
+    """Boot the machine into the ramdisk, or read its BMC, or only wait for a ramdisk that another boots."""
+    if node.instance_uuid and manage_boot and (with_ramdisk or node.inspect_interface != "redfish"):
+        raise Conflict(
+            f"Node {nodes.label(node)} has the instance {node.instance_uuid}, which this would stop. "
+            "Unset that first."
+        )
+    if node.inspect_interface == "no-inspect":
+        raise Invalid(f"Node {nodes.label(node)} has the inspect_interface no-inspect.")
+    values: dict[str, Any] = starting(conn, with_ramdisk=with_ramdisk) | {
+        "target_provision_state": Provision.MANAGEABLE
+    }
+    if manage_boot:
+        bmc_access.check(conf, node)
+        move(conn, node, Provision.INSPECTING, Step.IDENTIFY, "inspect was requested.", **values)
+    else:
+        values |= {
+            "intent": {"unmanaged": True},
+            "deadline": clock.after(conn, conf.conductor.inspect_wait_timeout),
+        }
+        move(
+            conn,
+            node,
+            Provision.INSPECT_WAIT,
+            Step.AWAIT_CALLBACK,
+            "boot it into the ramdisk yourself.",
+            **values,
+        )
+
+
+def inspect_running(conn: sa.Connection, conf: cfg.ConfigOpts, node: Row) -> None:
+    """Wait for a report from the machine as it runs. Neither its power nor its state changes."""
+    deadline = clock.after(conn, conf.conductor.inspect_wait_timeout)
+    nodes.change(conn, node, **starting(conn, in_place=True), step=Step.AWAIT_CALLBACK, deadline=deadline)
+    events.record(conn, nodes.subject(node), "inspection", "A report from the running machine was requested.")
+    tasks.wake(conn, TASK, node.uuid)
+    if node.host_uuid:
+        hosts.announce_work(conn, [node.host_uuid])
+
+
+def reapply(conn: sa.Connection, node: Row, report: Row) -> None:
+    nodes.change(conn, node, **starting(conn, in_place=True, reapplying=True), **processing(conn))
+    reports.process_again(conn, report)
+    watch_processing(conn, node)
+
+
+def starting(conn: sa.Connection, **intent: bool) -> dict[str, Any]:
+    """The values with which any inspection begins."""
+    cleared = dict.fromkeys(("inspection_ended_at", "inspection_error", "last_error", "agent_token_digest"))
+    return cleared | {"inspection_started_at": clock.now(conn), "intent": intent}
+
+
+def watch_processing(conn: sa.Connection, node: Row) -> None:
+    """Have the deadline kept for a node that did not wait for its report, and so has no task."""
+    tasks.wake(conn, TASK, node.uuid, after=_PROCESSING_LIMIT)
+
+
+def processing(conn: sa.Connection) -> dict[str, Any]:
+    """The values of a node whose report is stored."""
+    return {"step": Step.PROCESS_CALLBACK, "deadline": clock.after(conn, _PROCESSING_LIMIT)}
+
+
+def is_inspecting(node: Row) -> bool:
+    return bool(node.step and node.inspection_started_at and node.inspection_ended_at is None)
+
+
+def abort(conn: sa.Connection, node: Row) -> None:
+    if node.step not in AWAITING_CALLBACK:
+        doing = f"it is at the step '{node.step}'" if is_inspecting(node) else "none is running"
+        raise Conflict(f"Node {nodes.label(node)} is not waiting for an inspection's callback: {doing}.")
+    fail(conn, node, "Canceled by operator: the inspection was aborted.", power_off=True)
+
+
+def request_power(
+    conn: sa.Connection,
+    conf: cfg.ConfigOpts,
+    node: Row,
+    target: Power,
+    intent: Intent,
+    *,
+    reboot: bool,
+    force: bool,
+) -> None:
     nodes.refuse_if_busy(node)
-    if not _has_power_control(node):
+    if not drivers.named(node.driver).has_power:
         raise Invalid(f"Node {nodes.label(node)} has the driver {node.driver}, which cannot control power.")
-    _check_driver_info(node)
-    if (
-        (reboot or target == Power.OFF)
-        and not force
-        and node.host_uuid
-        and (host := hosts.get(conn, node.host_uuid)).up
-    ):
+    bmc_access.check(conf, node)
+    stops = reboot or target == Power.OFF
+    if stops and not force and node.host_uuid and (host := hosts.get(conn, node.host_uuid)).up:
         raise Conflict(
             f"Node {nodes.label(node)} is the live host {host.name}, and its workloads would be lost. "
             "Stop its agent and wait until the host is down, or add ?force=true to the API call."
         )
     refuse_twin_of_host(conn, node)
     step = Step.STOP_FOR_REBOOT if reboot else Step.CHANGE_POWER
-    nodes.change(conn, node, step=step, deadline=None, target_power_state=target, last_error=None)
-    events.record(
-        conn, nodes.subject(node), "power", f"{'A reboot' if reboot else target.capitalize()} was requested."
-    )
-    tasks.wake(conn, TASK, node.uuid)
+    if drivers.named(node.driver).bmc is None:
+        nodes.change(conn, node, power_state=target, last_error=None)
+    else:
+        nodes.change(
+            conn, node, step=step, deadline=None, intent=intent, target_power_state=target, last_error=None
+        )
+        tasks.wake(conn, TASK, node.uuid)
+    what = f"{'soft ' * intent.get('soft', False)}{'reboot' if reboot else target}"
+    events.record(conn, nodes.subject(node), "power", f"A {what} was requested.")
 
 
-def callback_received(conn: sa.Connection, node: Row) -> None:
-    deadline = clock.after(conn, _PROCESSING_LIMIT)
-    move(
-        conn, node, Provision.INSPECTING, Step.PROCESS_CALLBACK, "the ramdisk called back.", deadline=deadline
-    )
+def report_received(conn: sa.Connection, node: Row, why: str, **values: Any) -> Row:
+    if node.intent.get("in_place"):
+        return nodes.change(conn, node, **processing(conn), **values)
+    return move(conn, node, Provision.INSPECTING, why=why, **processing(conn), **values)
 
 
-def callback_processed(conn: sa.Connection, node: Row) -> None:
-    nodes.change(conn, node, step=Step.STOP_RAMDISK, deadline=None)
-    tasks.wake(conn, TASK, node.uuid)
+def report_processed(conn: sa.Connection, node: Row, *, power_off: bool, **values: Any) -> Row:
+    """`values` are what processing found."""
+    driver = drivers.named(node.driver)
+    if power_off and _booted_by_us(node) and driver.bmc:
+        tasks.wake(conn, TASK, node.uuid)
+        return nodes.change(conn, node, step=Step.STOP_RAMDISK, deadline=None, **values)
+    if power_off and _booted_by_us(node) and driver.has_power:
+        values["power_state"] = Power.OFF
+    return inspected(conn, node, "inspected.", **values)
 
 
-def finish(conn: sa.Connection, node: Row, why: str, **values: Any) -> None:
+def inspected(conn: sa.Connection, node: Row, why: str, **values: Any) -> Row:
+    now = clock.now(conn)
+    values |= {
+        "inspection_finished_at": now,
+        "inspection_ended_at": now,
+        "agent_token_digest": None,
+        "last_error": None,
+    }
+    return finish(conn, node, why, **values)
+
+
+def finish(conn: sa.Connection, node: Row, why: str, **values: Any) -> Row:
     """Reach the state that the work was heading for."""
-    move(conn, node, Provision(node.target_provision_state), None, why, target_provision_state=None, **values)
+    if node.target_provision_state is None:
+        return nodes.change(conn, node, **_IDLE | values)
+    return move(conn, node, Provision(node.target_provision_state), why=why, **_IDLE | values)
 
 
 def fail(conn: sa.Connection, node: Row, reason: str, *, power_off: bool = False) -> None:
     """End whatever is being done. `power_off` stops a ramdisk that we booted."""
-    if node.target_provision_state is None:  # Only the power was being changed.
-        error = events.storable(" ".join(filter(None, (node.last_error, reason))))
-        nodes.change(conn, node, step=None, deadline=None, target_power_state=None, last_error=error)
-        events.record(conn, nodes.subject(node), "power", reason, "error")
+    inspecting, error = is_inspecting(node), events.storable(reason)
+    values: dict[str, Any] = _IDLE | {"target_power_state": None, "last_error": error}
+    if inspecting:
+        values |= {
+            "inspection_ended_at": clock.now(conn),
+            "inspection_error": error,
+            "agent_token_digest": None,
+        }
+    if node.target_provision_state is None:
+        if not inspecting:  # The power may have been changed because of an earlier error.
+            values["last_error"] = events.storable(" ".join(filter(None, (node.last_error, reason))))
+        nodes.change(conn, node, **values)
+        events.record(conn, nodes.subject(node), "inspection" if inspecting else "power", reason, "error")
         return
+    if power_off and _booted_by_us(node) and drivers.named(node.driver).has_power:
+        values |= {"step": Step.CHANGE_POWER, "target_power_state": Power.OFF}
     state = Provision.ENROLL if node.provision_state == Provision.VERIFYING else Provision.INSPECT_FAILED
-    power_off = power_off and _has_power_control(node)
-    values = {"target_provision_state": None, "target_power_state": Power.OFF if power_off else None}
-    step = Step.CHANGE_POWER if power_off else None
-    move(conn, node, state, step, reason, level="error", last_error=events.storable(reason), **values)
+    move(conn, node, state, why=reason, level="error", **values)
 
 
 def move(
@@ -123,13 +242,16 @@ def move(
     *,
     level: events.Level = "info",
     **values: Any,
-) -> None:
-    nodes.change(conn, node, provision_state=state, step=step, **{"deadline": None} | values)
-    events.record(
-        conn, nodes.subject(node), "state", f"From '{node.provision_state}' to '{state}': {why}", level
-    )
-    if step or node.step:
+) -> Row:
+    moved = nodes.change(conn, node, provision_state=state, step=step, **{"deadline": None} | values)
+    message = f"From '{node.provision_state}' to '{state}': {why}"
+    events.record(conn, nodes.subject(node), "state", message, level, may_repeat=False)
+    # The task that waited for the callback is still there, and will see the new deadline.
+    if step and step != Step.PROCESS_CALLBACK:
         tasks.wake(conn, TASK, node.uuid)
+    if node.provision_state == Provision.ENROLL:
+        power_sync.watch(conn, moved)
+    return moved
 
 
 def refuse_twin_of_host(conn: sa.Connection, node: Row) -> None:
@@ -141,11 +263,5 @@ def refuse_twin_of_host(conn: sa.Connection, node: Row) -> None:
         )
 
 
-def _has_power_control(node: Row) -> bool:
-    driver = drivers.named(node.driver)
-    return driver.bmc is not None or driver.pretends_power
-
-
-def _check_driver_info(node: Row) -> None:
-    if check := drivers.named(node.driver).check:
-        check(node.driver_info)
+def _booted_by_us(node: Row) -> bool:
+    return not (node.intent.get("in_place") or node.intent.get("unmanaged"))

@@ -1,11 +1,46 @@
 """What the inventory and image services mount and run."""
 
-from inventory_api import driver_secrets, provisioning, steps
-from inventory_api.api import images, node_states, nodes, ports, root
+from inventory_api import (
+    allocations,
+    conductors,
+    driver_secrets,
+    images,
+    offers,
+    power_sync,
+    provisioning,
+    steps,
+)
+from inventory_api.api import (
+    chassis,
+    drivers,
+    imports,
+    node_management,
+    node_records,
+    node_states,
+    node_traits,
+    nodes,
+    port_groups,
+    ports,
+    ramdisks,
+    root,
+)
+from inventory_api.api.allocations import routes as allocation_routes
+from inventory_api.api.images import routes as image_routes
 from rackwright_common.http import error_shapes
 from rackwright_common.http.api import Api
+from rackwright_common.http.versions import Version
 from rackwright_common.reconciler.handlers import Reconciler
+from rackwright_common.runtime import Runtime
 from rackwright_common.service import Service
+
+_OF_NODES = (nodes, node_states, node_management, node_traits, node_records, imports)
+_OTHERS = (root, ports, port_groups, chassis, drivers, ramdisks)
+
+
+def _start(runtime: Runtime) -> None:
+    driver_secrets.check_key(runtime)
+    conductors.start(runtime)
+
 
 INVENTORY = Service(
     "inventory",
@@ -14,14 +49,21 @@ INVENTORY = Service(
         service_type="baremetal",
         prefix="/baremetal",
         port=6385,
-        routes=[*root.routes, *nodes.routes, *node_states.routes, *ports.routes],
+        routes=[*(route for module in (*_OF_NODES, *_OTHERS) for route in module.routes), *allocation_routes],
         error_shape=error_shapes.fault,
         microversions=root.MICROVERSIONS,
+        implied_root="/v1",
+        json_suffix_below=Version(1, 91),
     ),
-    reconcilers=[Reconciler(provisioning.TASK, steps.advance, workers=32)],
-    start=driver_secrets.check_key,
+    reconcilers=[
+        # A worker is a thread that mostly waits, and a whole rack's BMCs can be dead at once.
+        Reconciler(provisioning.TASK, steps.advance, workers=256),
+        *power_sync.RECONCILERS,
+        allocations.RECONCILER,
+        offers.RECONCILER,
+    ],
+    start=_start,
 )
-
 IMAGE = Service(
     "image",
     Api(
@@ -29,7 +71,8 @@ IMAGE = Service(
         service_type="image",
         prefix="/image",
         port=9292,
-        routes=images.routes,
+        routes=image_routes,
         error_shape=error_shapes.plain,
     ),
+    start=images.remove_leftovers,
 )

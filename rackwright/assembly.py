@@ -1,5 +1,6 @@
 """Running one service, or all of them, in this process. Both ways take the same path."""
 
+import gc
 import logging
 import resource
 import sys
@@ -29,7 +30,6 @@ LOG = logging.getLogger(__name__)
 
 SERVICES = {service.name: service for service in (PORTAL, *BACKENDS)}
 RULES = [rule for service in SERVICES.values() for rule in service.api.rules]
-ALL_IN_ONE_PORT = 5050
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def mounts(name: str | None) -> dict[str, Api]:
 def running(conf: cfg.ConfigOpts, listen: str | None, name: str | None = None) -> Iterator[Running]:
     """Serve the named service, or all of them, until the block ends."""
     services = [SERVICES[name]] if name else list(SERVICES.values())
-    address = Address.parse(listen or f"127.0.0.1:{services[0].api.port if name else ALL_IN_ONE_PORT}")
+    address = Address.parse(listen) if listen else _configured_address(conf, name)
     _check_exposure(conf, address)
     rules = Policy(conf, RULES)
     with ExitStack() as stack:
@@ -62,6 +62,7 @@ def running(conf: cfg.ConfigOpts, listen: str | None, name: str | None = None) -
         stack.callback(listener.close)
         runtime = Runtime(conf)
         stack.callback(runtime.close)
+        runtime.listening_on = listener.address.host, listener.address.port
         if name is None:
             schema.upgrade(runtime.db)
         else:
@@ -82,7 +83,11 @@ def running(conf: cfg.ConfigOpts, listen: str | None, name: str | None = None) -
 
 def tune_process() -> None:
     # By default one busy thread delays each of another's database round trips by 5 ms.
-    sys.setswitchinterval(0.0005)
+    # At 0.5 ms, the switching itself took a tenth of a callback's CPU.
+    sys.setswitchinterval(0.002)
+    # A parsed report is thousands of lists that reference counting frees. By default each one would
+    # set off collections that walk every imported module.
+    gc.set_threshold(50_000)
     with suppress(ValueError, OSError):  # Every host keeps connections open.
         _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
@@ -91,6 +96,13 @@ def tune_process() -> None:
 def list_policies() -> list[policy.RuleDefault]:
     """For oslopolicy-sample-generator."""
     return [policy.RuleDefault(rule.name, rule.default, rule.description) for rule in RULES]
+
+
+def _configured_address(conf: cfg.ConfigOpts, name: str | None) -> Address:
+    """The options are the inspector's. One file serves every service, and they cannot share a port."""
+    if name in (None, "inspector"):
+        return Address(conf.listen_address.strip("[]"), conf.listen_port)
+    return Address("127.0.0.1", SERVICES[str(name)].api.port)
 
 
 def _check_exposure(conf: cfg.ConfigOpts, address: Address) -> None:

@@ -1,5 +1,7 @@
 """The services behind the portal."""
 
+from dataclasses import replace
+
 import accel_agent.service
 import compute_api.service
 import inspector.service
@@ -7,8 +9,11 @@ import inventory_api.service
 import scheduler.service
 import state_api.service
 
+_INVENTORY = inventory_api.service.INVENTORY
+_BARE_METAL_ROUTES = [*_INVENTORY.api.routes, *inspector.service.BARE_METAL_ROUTES]
+
 BACKENDS = (
-    inventory_api.service.INVENTORY,
+    replace(_INVENTORY, api=replace(_INVENTORY.api, routes=_BARE_METAL_ROUTES)),
     inventory_api.service.IMAGE,
     inspector.service.SERVICE,
     scheduler.service.SERVICE,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
+import requests
 from keystoneauth1 import exceptions, session
 from keystoneauth1.identity import v3
 
@@ -30,10 +31,14 @@ class Client:
             project_domain_id="default",
             system_scope=credentials.get("system_scope"),
         )
-        self._session = session.Session(self._auth, session=direct_session(), timeout=120)
+        self._session = session.Session(self._auth, session=direct_session(), timeout=600)
 
     def call(self, service: str, method: str, path: str, body: object = None, **query: object) -> Any:
         """`path` starts at the service's URL in the catalog, or is a whole URL from a `next` link."""
+        response = self.request(service, method, path, json=body, params=query)
+        return response.json() if response.content else None
+
+    def request(self, service: str, method: str, path: str, **more: Any) -> requests.Response:
         url = self._auth_url
         try:
             root = self._auth.get_access(self._session).service_catalog.url_for(service_type=service)
@@ -41,9 +46,7 @@ class Client:
             headers = (
                 {"OpenStack-API-Version": f"{service} {_VERSIONS[service]}"} if service in _VERSIONS else {}
             )
-            response = self._session.request(
-                url, method, json=body, params=query, headers=headers, raise_exc=False
-            )
+            response = self._session.request(url, method, headers=headers, raise_exc=False, **more)
         except exceptions.HttpError as error:
             hint = "no portal is there. Under 'rackwright serve', auth_url ends in /identity."
             reason = hint if error.http_status == 404 else error.message
@@ -51,7 +54,7 @@ class Client:
         except exceptions.ClientException as error:
             raise unreachable(url, error) from error
         raise_for_refusal(response)
-        return response.json() if response.content else None
+        return response
 
     def each(self, service: str, path: str, key: str, **query: object) -> Iterator[Any]:
         """Every item of a list that has `next` links."""

@@ -24,13 +24,26 @@ def find(cloud: str | None, state_dir: Path | None) -> dict[str, str]:
             {name: os.environ.get(f"OS_{name.upper()}") for name in _SETTINGS}, "The OS_* environment"
         )
     cloud = cloud or CLOUD
+    path, found = _located(cloud, state_dir)
+    return _complete(
+        {"password": os.environ.get("OS_PASSWORD")} | found["auth"], f"The cloud {cloud} in {path}"
+    )
+
+
+def entry(cloud: str) -> dict[str, Any]:
+    """All the settings of a cloud that is not ours."""
+    found = _located(cloud, None)[1]
+    if password := os.environ.get("OS_PASSWORD"):
+        found["auth"].setdefault("password", password)
+    return found | {"verify": str(found.get("verify")).lower() not in ("false", "no")}
+
+
+def _located(cloud: str, state_dir: Path | None) -> tuple[Path, dict[str, Any]]:
     places = _places(state_dir)
     for path in places:
         is_named = len(places) == 1  # Then a file that cannot be read is the thing to report.
-        if (is_named or os.access(path, os.R_OK)) and (auth := _auth_in(path, cloud)) is not None:
-            return _complete(
-                {"password": os.environ.get("OS_PASSWORD")} | auth, f"The cloud {cloud} in {path}"
-            )
+        if (is_named or os.access(path, os.R_OK)) and (found := _entry_in(path, cloud)):
+            return path, found
     raise SetupError(
         f"Found no cloud named {cloud} in {', '.join(map(str, places))}. "
         "Give the server's folder with --state-dir, or set OS_CLIENT_CONFIG_FILE."
@@ -39,7 +52,7 @@ def find(cloud: str | None, state_dir: Path | None) -> dict[str, str]:
 
 def replace_password(path: Path, username: str, password: str) -> bool:
     """Keep the generated file working, if it signs in as this user. Its other lines stay as they are."""
-    if not os.access(path, os.W_OK) or (_auth_in(path, CLOUD) or {}).get("username") != username:
+    if not os.access(path, os.W_OK) or _entry_in(path, CLOUD).get("auth", {}).get("username") != username:
         return False
     quoted = json.dumps(password, ensure_ascii=False)
     text, count = re.subn(r"(?m)^( +password:).*$", lambda line: f"{line[1]} {quoted}", read_text(path))
@@ -59,11 +72,11 @@ def _places(state_dir: Path | None) -> list[Path]:
     return [folder / FILE_NAME for folder in (Path(), own, Path("/etc/openstack"), state_folder.default())]
 
 
-def _auth_in(path: Path, cloud: str) -> dict[str, Any] | None:
+def _entry_in(path: Path, cloud: str) -> dict[str, Any]:
     try:
         # Every value is read as text, so that a password such as 007 or "no" stays what it is.
         clouds = (yaml.load(read_text(path), yaml.BaseLoader) or {}).get("clouds") or {}
-        return dict(clouds[cloud].get("auth") or {}) if cloud in clouds else None
+        return {**clouds[cloud], "auth": dict(clouds[cloud].get("auth") or {})} if cloud in clouds else {}
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold the password.
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         raise SetupError(f"{path}{line}: this is not valid YAML: {error.problem}.") from None

@@ -8,6 +8,7 @@ from oslo_config import cfg
 
 import compute_api.config
 import inspector.config
+import inspector.old_options
 import inventory_api.config
 import rackwright.portal.config
 import rackwright_common.config
@@ -37,7 +38,7 @@ OPTIONS = _merged(
 
 
 def load(files: Sequence[Path], state_dir: Path | None) -> tuple[cfg.ConfigOpts, list[str]]:
-    return config_files.load(files, OPTIONS, state_dir=state_dir)
+    return config_files.load(files, OPTIONS, inspector.old_options.PREDECESSORS, state_dir=state_dir)
 
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:

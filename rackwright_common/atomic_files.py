@@ -20,6 +20,11 @@ def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o600) -> 
     _sync_folder(path.parent)
 
 
+def move_durably(source: Path, target: Path) -> None:
+    source.replace(target)
+    _sync_folder(target.parent)
+
+
 def remove_durably(path: Path) -> None:
     path.unlink(missing_ok=True)
     _sync_folder(path.parent)

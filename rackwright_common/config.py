@@ -1,8 +1,42 @@
 """Options that all services share."""
 
-from oslo_config import cfg
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from oslo_config import cfg, types
 
 OptionGroups = dict[str, list[cfg.Opt]]
+
+
+class Parsed(types.ConfigType[object]):
+    """An option's value, read by a function that raises ValueError."""
+
+    def __init__(self, parse: Callable[[str], object], kind: str) -> None:
+        super().__init__(type_name=f"{kind} value")
+        self._parse = parse
+
+    def __call__(self, value: object) -> object:
+        return self._parse(value) if isinstance(value, str) else value
+
+    def _formatter(self, value: object) -> str:
+        return str(value)
+
+
+@dataclass(frozen=True)
+class Predecessors:
+    """What becomes of the options in the files of the tools that this replaces. Keys are "[section] name"."""
+
+    renamed: Mapping[str, tuple[str, str]]
+    retired: Mapping[str, str]  # Why each does not apply. A key may end in "=value", and may hold a *.
+
+    def why_retired(self, key: str, value: str) -> str | None:
+        names = key.replace("[", "<"), f"{key}={value}".replace("[", "<")
+        for pattern, reason in self.retired.items():
+            if fnmatchcase(names["=" in pattern], pattern.replace("[", "<")):
+                return reason
+        return None
+
 
 OPTIONS: OptionGroups = {
     "DEFAULT": [

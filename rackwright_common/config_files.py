@@ -1,16 +1,15 @@
 """Loading config files, so that every mistake in them is named at start."""
 
-import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oslo_config import cfg, iniparser
 
 from rackwright_common import state_folder
-from rackwright_common.config import LIBRARY_OPTIONS, OptionGroups
+from rackwright_common.config import LIBRARY_OPTIONS, OptionGroups, Predecessors
 from rackwright_common.errors import SetupError, did_you_mean
 from rackwright_common.text_files import read_text
 
@@ -20,6 +19,7 @@ class _Setting:
     place: str
     section: str
     name: str
+    lines: tuple[str, ...]  # Of its value.
 
 
 class _Outline(iniparser.BaseParser):
@@ -54,26 +54,27 @@ class _Outline(iniparser.BaseParser):
             raise SetupError(
                 f"{place}: an indented line after {key} would join its value. Remove the indent."
             )
-        self.settings.append(_Setting(place, self._section, key))
+        self.settings.append(_Setting(place, self._section, key, tuple(value)))
 
 
 def load(
-    files: Sequence[Path], options: OptionGroups, *, state_dir: Path | None = None
+    files: Sequence[Path], options: OptionGroups, predecessors: Predecessors, *, state_dir: Path | None = None
 ) -> tuple[cfg.ConfigOpts, list[str]]:
     """Return the configuration, and a warning for each setting that nothing reads."""
-    texts = [read_text(path) for path in files]
-    settings = [s for path, text in zip(files, texts, strict=True) for s in _Outline(path, text).settings]
+    layers, notes = list[list[_Setting]](), list[str]()
+    for path in files:
+        layers.append(list(_translated(_Outline(path, read_text(path)).settings, predecessors, notes)))
+    settings = [setting for layer in layers for setting in layer]
     conf = cfg.ConfigOpts()
     for section, opts in options.items():
         conf.register_opts(opts, group=None if section == "DEFAULT" else section)
     conf.register_opt(cfg.StrOpt("config_folder"))
     # oslo.config reads files in the locale's encoding, so it is handed clean copies.
     with tempfile.TemporaryDirectory() as folder:
-        copies = [Path(folder, f"{number}.conf") for number in range(len(texts))]
-        for copy, text in zip(copies, texts, strict=True):
-            settings_only = re.sub(r"(?m)^[#;].*$", "#", text)
+        copies = [Path(folder, f"{number}.conf") for number in range(len(layers))]
+        for copy, layer in zip(copies, layers, strict=True):
             try:
-                copy.write_text(settings_only)
+                copy.write_text("".join(map(_spelled, layer)))
             except UnicodeEncodeError:
                 raise SetupError("A config value is not ASCII. Run in a UTF-8 locale.") from None
         conf([], project="rackwright", default_config_files=list(map(str, copies)), default_config_dirs=[])
@@ -83,7 +84,24 @@ def load(
     if files:
         conf.set_override("config_folder", literal(str(files[-1].absolute().parent)))
     _check_values(conf, options, settings)
-    return conf, list(_unknown(settings, options))
+    return conf, [*notes, *_unknown(settings, options)]
+
+
+def _translated(settings: list[_Setting], predecessors: Predecessors, notes: list[str]) -> Iterator[_Setting]:
+    for setting in settings:
+        key = f"[{setting.section}] {setting.name}"
+        if new := predecessors.renamed.get(key):
+            yield replace(setting, section=new[0], name=new[1])
+        elif reason := predecessors.why_retired(key, setting.lines[0]):
+            notes.append(f"{setting.place}: {key} does not apply: {reason}")
+        else:
+            yield setting
+
+
+def _spelled(setting: _Setting) -> str:
+    """The parser takes one pair of quotes off, whatever is inside them."""
+    first, *more = setting.lines
+    return "\n ".join([f'[{setting.section}]\n{setting.name} = "{first}"', *more]) + "\n"
 
 
 def literal(value: str) -> str:

@@ -13,6 +13,7 @@ Level = Literal["info", "warning", "error"]
 MAX_MESSAGE = 4000
 PRUNE_BATCH = 1000
 
+_INSERT = events.insert().inline()
 _LATEST = (
     sa.select(events.c.id, events.c.action, events.c.message, events.c.actor)
     .where(events.c.subject_id == sa.bindparam("subject"), events.c.kind == sa.bindparam("of_kind"))
@@ -30,11 +31,19 @@ class Subject:
     name: str | None
 
 
-def record(conn: sa.Connection, subject: Subject, action: str, message: str, level: Level = "info") -> None:
+def record(
+    conn: sa.Connection,
+    subject: Subject,
+    action: str,
+    message: str,
+    level: Level = "info",
+    *,
+    may_repeat: bool = True,
+) -> None:
     """Write in the transaction that makes the change. A repeat of the thing's last event only counts up."""
     message = storable(message)
     cause, now = current_cause(), clock.now(conn)
-    latest = conn.execute(_LATEST, {"subject": subject.id, "of_kind": subject.kind}).first()
+    latest = may_repeat and conn.execute(_LATEST, {"subject": subject.id, "of_kind": subject.kind}).first()
     if latest and (latest.action, latest.message, latest.actor) == (action, message, cause.actor):
         repeat = {"count": events.c.count + 1, "last_at": now, "request_id": cause.request_id}
         conn.execute(events.update().where(events.c.id == latest.id).values(repeat))
@@ -52,7 +61,7 @@ def record(conn: sa.Connection, subject: Subject, action: str, message: str, lev
         "first_at": now,
         "last_at": now,
     }
-    conn.execute(events.insert(), row)
+    conn.execute(_INSERT, row)
 
 
 def storable(message: str) -> str:
@@ -73,6 +82,12 @@ def newest_first(
         ids = sa.select(named.c.subject_id).where(named.c.subject_name == subject).distinct()
         query = query.where(events.c.subject_id.in_([subject, *conn.scalars(ids.limit(1000))]))
     return pages.fetch(conn, query, window, events.c.id, newest_first=True)
+
+
+def history(conn: sa.Connection, subject: Subject, window: pages.Window) -> pages.Page:
+    """One thing's events, oldest first."""
+    query = sa.select(events).filter_by(kind=subject.kind, subject_id=subject.id)
+    return pages.fetch(conn, query, window, events.c.id)
 
 
 def prune(conn: sa.Connection, days: int) -> int:

@@ -18,6 +18,7 @@ T = TypeVar("T")
 class Runtime:
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         self.conf = conf
+        self.listening_on: tuple[str, int] | None = None  # The host and port, in a process that serves.
         self.state_path = Path(conf.state_path)
         self.vault = Vault(self.state_path / "secret.key")
         self.bus = Bus(conf)

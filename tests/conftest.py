@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import tarfile
@@ -14,6 +15,10 @@ from tests.harness.commands import RACKWRIGHT, ROOT, Daemon
 from tests.harness.site import Site, load_config
 
 DATABASES = ["sqlite", *(pytest.param(kind, marks=pytest.mark.real) for kind in servers.ADMIN_URLS)]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection walks all the imported modules.
 
 
 def pytest_addoption(parser):

@@ -68,17 +68,16 @@ def create_server(call: Call, body: NewServerBody) -> Reply[OneServer]:
     new = body.server
     if call.caller.project_id is None:
         raise Forbidden("A server belongs to a project. Sign in with a project's scope.")
-    image = (
-        images.LEASE if new.image_ref == images.LEASE.name else images.BUILT_IN.get(_last_part(new.image_ref))
-    )
-    if image is None:
-        raise Invalid(f"server.imageRef: there is no image {new.image_ref}. The built-in one is lease.")
+    if _last_part(new.image_ref) not in (images.LEASE.name, images.LEASE.id):
+        raise Invalid(
+            f"server.imageRef: a server cannot use the image {new.image_ref}, only the built-in lease."
+        )
     owner = {"project_id": call.caller.project_id, "user_id": call.caller.user_id}
     fields = {
         "name": new.name,
         "description": new.description,
         "properties": new.metadata,
-        "image_id": image.id,
+        "image_id": images.LEASE.id,
     }
     with call.db.write() as conn:
         try:

@@ -1,24 +1,51 @@
 """Chooses the interfaces that become ports."""
 
 from inspector.findings import Findings
-from inventory_api.identity import mac_address
+from inventory_api.signals import mac_address
 
 _MOST_PORTS = 256
 
 
 def choose_ports(found: Findings) -> None:
-    interfaces = [(mac, nic) for nic in found.inventory.interfaces if (mac := nic.mac)][:_MOST_PORTS]
-    if skipped := [nic.name for nic in found.inventory.interfaces if not nic.mac and nic.name != "lo"]:
-        found.warnings.append(f"Skipped interfaces with no MAC of the machine's own: {', '.join(skipped)}.")
-    booted = mac_address(found.inventory.boot.pxe_interface) or mac_address(found.report.boot_interface)
-    addressed = [mac for mac, nic in interfaces if nic.ipv4_address or nic.ipv6_address]
-    active = addressed or [mac for mac, nic in interfaces if nic.has_carrier]
-    chosen = {
-        "all": [mac for mac, _ in interfaces],
+    nics, booted = dict(list(found.report.nics.items())[:_MOST_PORTS]), found.report.boot_mac
+    others = [
+        nic for nic in found.inventory.interfaces if mac_address(nic.mac_address) not in found.report.nics
+    ]
+    if skipped := [nic.name for nic in others if nic.name != "lo"]:
+        found.warnings.append(
+            f"Skipped interfaces with no MAC of the machine's own: {', '.join(skipped[:50])}."
+        )
+    active = [mac for mac, nic in nics.items() if nic.addresses] or [
+        mac for mac, nic in nics.items() if nic.has_carrier
+    ]
+    choices = {
+        "all": [*nics],
         "active": active,
-        "pxe": [mac for mac, _ in interfaces if mac == booted] or active,
-    }[found.conf.processing.add_ports]
-    found.ports |= {mac: mac == booted for mac in chosen}
+        "pxe": [booted] if booted and booted in nics else active,
+        "disabled": [],
+    }
+    found.new_ports.update(chosen := choices[found.conf.processing.add_ports])
+    described = {}
+    for mac, nic in nics.items():
+        if booted in nics:
+            found.port(mac)["pxe_enabled"] = mac == booted
+        if nic.client_id:
+            found.port(mac)["extra"] = {"client-id": nic.client_id}
+        ip, client_id = next(iter(nic.addresses), None), nic.client_id or None
+        described[nic.name] = {
+            "ip": ip,
+            "mac": mac,
+            "mac_address": mac,
+            "client_id": client_id,
+            "pxe": mac == booted,
+        }
+    valid = {name: nic for name, nic in described.items() if nic["mac"] in chosen}
+    found.plugin_data |= {
+        "all_interfaces": described,
+        "interfaces": valid,
+        "valid_interfaces": valid,
+        "macs": chosen,
+    }
 
 
 NAME = "validate_interfaces"

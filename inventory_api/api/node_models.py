@@ -1,55 +1,50 @@
 """Nodes on the wire, with the first version of each field."""
 
+import functools
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
-
-from inventory_api.api.field_choice import ListQuery
+from inventory_api import conductors, drivers, nodes
+from inventory_api.api.wire import Listing, ListQuery, Resource, Stored, link
+from inventory_api.driver_secrets import MASK, SECRET_KEY
+from inventory_api.fields import Group, NodeSettings, Reason
 from inventory_api.states import Provision
-from rackwright_common.db.columns import Row
 from rackwright_common.http.call import Call
-from rackwright_common.http.models import Input, Instant, Label, Link, Output, UuidText, as_uuid
+from rackwright_common.http.models import Instant, Link, Output, ShortText, UuidText
 from rackwright_common.http.versions import Since
-
-SUMMARY = frozenset({"uuid", "name", "instance_uuid", "power_state", "provision_state", "maintenance"})
-
-
-def _usable_in_urls(name: str) -> str:
-    if as_uuid(name) or name in ("detail", ".", ".."):
-        raise ValueError("a name must not be a UUID, or a word that URLs already use")
-    return name
-
-
-NodeName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._~-]{1,255}$"), AfterValidator(_usable_in_urls)]
-
-
-class NodeSettings(Input):
-    """What an operator may set and change."""
-
-    driver: Label
-    name: Annotated[NodeName | None, Since(1, 5)] = None
-    driver_info: dict[str, Any] = Field(default={})
-    properties: dict[str, Any] = Field(default={})
-    extra: dict[str, Any] = Field(default={})
-    resource_class: Annotated[Annotated[str, Field(max_length=80)] | None, Since(1, 21)] = None
-    inspect_interface: Annotated[Label | None, Since(1, 31)] = None
-    description: Annotated[Annotated[str, Field(max_length=4096)] | None, Since(1, 51)] = None
 
 
 class NewNode(NodeSettings):
     uuid: UuidText | None = None
 
 
-class PatchOperation(Input):
-    op: Literal["add", "replace", "remove"]
-    path: Annotated[str, Field(pattern=r"^/", max_length=1024)]
-    value: Any = None
+class NodeChanges(NodeSettings):
+    protected: Annotated[bool, Since(1, 48)] = False
+    protected_reason: Annotated[Reason | None, Since(1, 48)] = None
 
 
 class NodeQuery(ListQuery):
-    provision_state: Annotated[Provision | None, Since(1, 9)] = None
+    chassis_uuid: UuidText | None = None
+    instance_uuid: UuidText | None = None
+    associated: bool | None = None
+    maintenance: bool | None = None
+    provision_state: Annotated[ShortText | None, Since(1, 9)] = None
     driver: Annotated[str | None, Since(1, 16)] = None
     resource_class: Annotated[str | None, Since(1, 21)] = None
+    fault: Annotated[
+        Literal["power failure", "clean failure", "rescue abort failure"] | None, Since(1, 42)
+    ] = None
+    conductor_group: Annotated[Group | None, Since(1, 46)] = None
+    conductor: Annotated[str | None, Since(1, 49)] = None
+    owner: Annotated[str | None, Since(1, 50)] = None
+    description_contains: Annotated[str | None, Since(1, 51)] = None
+    retired: Annotated[bool | None, Since(1, 61)] = None
+    lessee: Annotated[str | None, Since(1, 65)] = None
+    project: Annotated[str | None, Since(1, 65)] = None
+    shard: Annotated[str | None, Since(1, 82)] = None
+    sharded: Annotated[bool | None, Since(1, 82)] = None
+    parent_node: Annotated[str | None, Since(1, 83)] = None
+    include_children: Annotated[bool, Since(1, 83)] = False
 
 
 class NodeStates(Output):
@@ -59,36 +54,71 @@ class NodeStates(Output):
     target_provision_state: str | None
     provision_updated_at: Instant | None
     last_error: str | None
+    console_enabled: bool
+    raid_config: Annotated[dict[str, Any], Since(1, 12)]
+    target_raid_config: Annotated[dict[str, Any], Since(1, 12)]
+    boot_mode: Annotated[str | None, Since(1, 75)]
+    secure_boot: Annotated[bool | None, Since(1, 75)]
 
 
-class Node(NodeStates):
+class Node(NodeStates, NodeChanges, Stored):
     uuid: str
-    name: Annotated[str | None, Since(1, 5)]
-    description: Annotated[str | None, Since(1, 51)]
-    driver: str
-    driver_info: dict[str, Any]
-    inspect_interface: Annotated[str, Since(1, 31)]
-    resource_class: Annotated[str | None, Since(1, 21)]
-    properties: dict[str, Any]
-    extra: dict[str, Any]
+    driver_internal_info: Annotated[dict[str, Any], Since(1, 3)]
     inspection_started_at: Annotated[Instant | None, Since(1, 6)]
     inspection_finished_at: Annotated[Instant | None, Since(1, 6)]
-    instance_uuid: str | None  # The uuid of the host that runs on it.
-    maintenance: bool = False
-    created_at: Instant
-    updated_at: Instant | None
-    links: list[Link]
+    traits: Annotated[list[str], Since(1, 37)]
+    fault: Annotated[str | None, Since(1, 42)]
+    conductor: Annotated[str, Since(1, 49)]
+    allocation_uuid: Annotated[str | None, Since(1, 52)]
+    reservation: str | None
+    clean_step: Annotated[dict[str, Any], Since(1, 7)]
+    deploy_step: Annotated[dict[str, Any], Since(1, 44)]
+    service_step: Annotated[dict[str, Any], Since(1, 87)]
+    ports: list[Link]
+    states: Annotated[list[Link], Since(1, 14)]
+    portgroups: Annotated[list[Link], Since(1, 24)]
 
 
-class NodeList(Output):
+class NodeList(Listing):
     nodes: list[Node]
-    next: str | None = Field(default=None, exclude_if=lambda value: value is None)
 
 
-def view(call: Call, node: Row) -> Node:
-    shown = {"instance_uuid": node.host_uuid, "links": call.links(f"/v1/nodes/{node.uuid}")}
-    if node.provision_state == Provision.AVAILABLE and call.version < (1, 2):
-        shown["provision_state"] = None
-    if node.provision_state == Provision.INSPECT_WAIT and call.version < (1, 39):
-        shown["provision_state"] = Provision.INSPECTING
-    return Node.model_validate({**node._mapping, **shown})
+# Clients print these, so they are there, as they are on an Ironic node that does not use the feature.
+_UNUSED: Mapping[str, Any] = {
+    **{
+        name: {}
+        for name in ("raid_config", "target_raid_config", "clean_step", "deploy_step", "service_step")
+    },
+    **dict.fromkeys(("reservation", "boot_mode", "secure_boot")),
+    **dict.fromkeys(("console_enabled", "disable_power_off"), False),
+    "conductor": conductors.HOSTNAME,
+}
+
+
+_PRIVATE = ("configdrive", "image_url")
+
+
+@functools.cache
+def _same_for_all(driver: str) -> dict[str, Any]:
+    return {
+        **_UNUSED,
+        **{f"{kind}_interface": name for kind, name in drivers.named(driver).interfaces.items()},
+    }
+
+
+def _derive(call: Call, values: dict[str, Any], url: str) -> None:
+    values |= _same_for_all(values["driver"])
+    values["ports"], values["states"] = link(f"{url}/ports"), link(f"{url}/states")
+    if info := values["instance_info"]:
+        values["instance_info"] = {
+            key: MASK if key in _PRIVATE or SECRET_KEY.search(key) else each for key, each in info.items()
+        }
+    values["portgroups"] = link(f"{url}/portgroups")
+    if values["provision_state"] == Provision.AVAILABLE and call.version < (1, 2):
+        values["provision_state"] = None
+    if values["provision_state"] == Provision.INSPECT_WAIT and call.version < (1, 39):
+        values["provision_state"] = Provision.INSPECTING
+
+
+_SUMMARY = ("uuid", "name", "description", "instance_uuid", "power_state", "provision_state", "maintenance")
+NODES = Resource(Node, "nodes", _SUMMARY, nodes.RECORDS, _derive)

@@ -1,19 +1,81 @@
 """Node drivers: how each kind of machine is reached."""
 
-from inventory_api.drivers import redfish
-from inventory_api.drivers.interface import Driver
-from rackwright_common.errors import Invalid
+from collections.abc import Mapping
+from typing import Any
+
+from inventory_api.drivers import ipmi, redfish
+from inventory_api.drivers.interface import Driver, described
+from rackwright_common.errors import Invalid, did_you_mean
+
+__all__ = ["Driver"]
 
 MANUAL = "manual-management"
-
-_DRIVERS = {
-    "redfish": Driver(inspect_interfaces=("agent",), check=redfish.check, bmc=redfish.RedfishBmc),
-    MANUAL: Driver(inspect_interfaces=("agent",)),
-    "fake-hardware": Driver(inspect_interfaces=("fake", "agent"), pretends_power=True),
+BOOT_PROPERTIES = {
+    "deploy_kernel": "An image or an HTTP URL, in place of [conductor] deploy_kernel. Optional.",
+    "deploy_ramdisk": "An image or an HTTP URL, in place of [conductor] deploy_ramdisk. Optional.",
+    "kernel_append_params": "In place of [pxe] kernel_append_params. Optional.",
 }
+_ABSENT = {name: f"no-{name}" for name in ("bios", "console", "firmware", "raid", "rescue", "vendor")}
+_COMMON = _ABSENT | {"boot": "ipxe", "deploy": "direct", "network": "noop", "storage": "noop"}
+_IN_BAND = ("agent", "no-inspect")
+_IPMI = Driver(
+    _IN_BAND,
+    _COMMON | {"management": "ipmitool", "power": "ipmitool"},
+    described(ipmi.Access),
+    tuple(ipmi.BOOT_DEVICES),
+    ipmi.check,
+    ipmi.IpmiBmc,
+)
+ALL = {
+    "ipmi": _IPMI,
+    "redfish": Driver(
+        ("agent", "redfish", "no-inspect"),
+        _COMMON | {"management": "redfish", "power": "redfish"},
+        described(redfish.Access),
+        tuple(redfish.BOOT_DEVICES),
+        redfish.check,
+        redfish.RedfishBmc,
+    ),
+    MANUAL: Driver(_IN_BAND, _COMMON | {"management": "noop", "power": "fake"}, has_power=False),
+    "fake-hardware": Driver(
+        ("fake", *_IN_BAND),
+        _COMMON | dict.fromkeys(("boot", "deploy", "management", "power"), "fake"),
+        boot_devices=("pxe", "disk", "cdrom", "bios", "safe"),
+    ),
+}
+# A node keeps the name that it was enrolled with.
+_OLD_NAMES = {"agent_ipmitool": _IPMI, "pxe_ipmitool": _IPMI, "fake": ALL["fake-hardware"]}
+_REPLACED = "Use ipmi with VirtualBMC, or redfish with sushy-emulator, to control virtual machines."
+_GONE = {"agent_ssh": _REPLACED, "pxe_ssh": _REPLACED} | dict.fromkeys(
+    ("idrac", "ilo", "ilo5", "irmc", "xclarity", "ibmc"), "Use redfish, or ipmi for an old BMC."
+)
+_PART_OF_ADDRESS = ("ipmi_port", "redfish_system_id")
 
 
 def named(name: str) -> Driver:
-    if name not in _DRIVERS:
-        raise Invalid(f"driver: {name} is not supported. The drivers are {', '.join(_DRIVERS)}.")
-    return _DRIVERS[name]
+    if driver := ALL.get(name) or _OLD_NAMES.get(name):
+        return driver
+    advice = _GONE.get(name) or f"The drivers are {', '.join(ALL)}.{did_you_mean(name, ALL)}"
+    raise Invalid(f"driver: {name[:80]} is not supported. {advice}")
+
+
+def chosen(name: str, inspect_interface: str | None) -> tuple[str, str]:
+    """The driver and its inspect interface, checked. `inspector` is the old name of `agent`."""
+    offered = named(name).inspect_interfaces
+    interface = "agent" if inspect_interface == "inspector" else inspect_interface or offered[0]
+    if interface not in offered:
+        raise Invalid(f"inspect_interface: the driver {name} has only {', '.join(offered)}.")
+    return name, interface
+
+
+def names_host(key: str) -> bool:
+    return key.endswith("_address")
+
+
+def addresses(driver_info: Mapping[str, Any]) -> dict[str, Any]:
+    """The entries that say which machine is reached."""
+    return {
+        key: value
+        for key, value in driver_info.items()
+        if value and (names_host(key) or key in _PART_OF_ADDRESS)
+    }

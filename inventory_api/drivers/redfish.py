@@ -8,17 +8,17 @@ from contextlib import contextmanager, suppress
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from oslo_config import cfg
-from pydantic import AfterValidator, Field, TypeAdapter
+from pydantic import AfterValidator, Field
 
-from inventory_api.drivers.interface import BmcError, PowerReading
-from inventory_api.identity import Signals
+from inventory_api.drivers import redfish_inventory
+from inventory_api.drivers.interface import BmcError, PowerReading, checked
+from inventory_api.signals import Signals, host_of, ip_address
 from inventory_api.states import Power
-from rackwright_common.errors import Invalid
-from rackwright_common.http import json_input
 from rackwright_common.http.models import LenientInput
 from rackwright_common.remote import direct_session, root_cause
+from rackwright_common.runtime import Runtime
 
+BOOT_DEVICES = {"pxe": "Pxe", "disk": "Hdd", "cdrom": "Cd", "bios": "BiosSetup", "uefihttp": "UefiHttp"}
 _CONNECT_TIMEOUT = 5
 _READINGS = {
     "On": PowerReading(Power.ON),
@@ -30,35 +30,38 @@ _READINGS = {
 
 
 def _base_url(address: str) -> str:
+    if ":" in (ip_address(address) or "") and "[" not in address:
+        address = f"[{address}]"
     parts = urlsplit(address if "://" in address else f"https://{address}")
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.username:
         raise ValueError("this must be a URL such as https://10.0.0.5, with no user name in it")
     return f"{parts.scheme}://{parts.netloc}"
 
 
-class _Access(LenientInput):
-    redfish_address: Annotated[str, Field(max_length=255), AfterValidator(_base_url)]
-    redfish_username: str = Field(default="", coerce_numbers_to_str=True)
-    redfish_password: str = ""
+class Access(LenientInput):
+    redfish_address: Annotated[str, Field(max_length=255), AfterValidator(_base_url)] = Field(
+        description="The BMC's URL, or its address for HTTPS."
+    )
+    redfish_username: str = Field(default="", coerce_numbers_to_str=True, description="The user on the BMC.")
+    redfish_password: str = Field(default="", description="That user's password.")
     # A path only: with a host in it, sushy would send the password there.
-    redfish_system_id: Annotated[str, Field(pattern=r"^/[^/\s]\S*$")] | None = None
-    redfish_verify_ca: Annotated[bool | str, Field(union_mode="left_to_right")] = True
+    redfish_system_id: Annotated[str, Field(pattern=r"^/[^/\s]\S*$")] | None = Field(
+        default=None, description="The system's path, if the BMC has several."
+    )
+    redfish_verify_ca: Annotated[bool | str, Field(union_mode="left_to_right")] = Field(
+        default=True, description="The file of the BMC's CA, or false to trust any certificate."
+    )
 
 
-def check(driver_info: Mapping[str, Any]) -> _Access:
-    try:
-        return json_input.validate(TypeAdapter(_Access), driver_info)
-    except Invalid as error:
-        strangers = sorted(driver_info.keys() - _Access.model_fields.keys())
-        unread = f" These keys are not read: {', '.join(strangers)[:200]}." if strangers else ""
-        raise Invalid(f"driver_info.{error.message}{unread}") from None
+def check(driver_info: Mapping[str, Any]) -> Access:
+    return checked(Access, driver_info)
 
 
 class RedfishBmc:
-    def __init__(self, conf: cfg.ConfigOpts, driver_info: Mapping[str, Any]) -> None:
-        self._access = check(driver_info)
-        self._read_timeout: int = conf.redfish.read_timeout
-        self._last_request_by = time.monotonic() + 2 * self._read_timeout
+    def __init__(self, runtime: Runtime, driver_info: Mapping[str, Any]) -> None:
+        self._access, self._options = check(driver_info), runtime.conf.redfish
+        self._read_timeout: int = self._options.read_timeout
+        self._started, self._allowed = time.monotonic(), 2 * self._read_timeout
         self.address = self._access.redfish_address
         self.time_limit: float = 3 * self._read_timeout + _CONNECT_TIMEOUT
 
@@ -69,17 +72,52 @@ class RedfishBmc:
             raise BmcError(f"The BMC at {self.address} reports the power state {state!r}.", may_pass=True)
         return _READINGS[state]
 
-    def set_power(self, state: Power) -> None:
+    def set_power(self, state: Power, *, soft: bool) -> None:
         import sushy
 
+        kind = "On" if state == Power.ON else "GracefulShutdown" if soft else "ForceOff"
         with self._explained(f"set {state}"):
-            self._system.reset_system(sushy.ResetType.ON if state == Power.ON else sushy.ResetType.FORCE_OFF)
+            self._system.reset_system(sushy.ResetType(kind))
 
-    def boot_from_network_once(self) -> None:
+    def boot_device(self) -> tuple[str | None, bool]:
+        with self._explained("read the boot device"):
+            boot = self._system.json.get("Boot") or {}
+            target, lasts = boot.get("BootSourceOverrideTarget"), boot.get("BootSourceOverrideEnabled")
+        device = next((name for name, spelled in BOOT_DEVICES.items() if spelled == target), None)
+        return (None if lasts == "Disabled" else device), lasts == "Continuous"
+
+    def set_boot_device(self, device: str, *, persistent: bool, uefi: bool) -> None:
+        """The boot mode is the firmware's own setting, and stays."""
         import sushy
 
+        lasts = sushy.BootSourceOverrideEnabled("Continuous" if persistent else "Once")
         with self._explained("set the boot device"):
-            self._system.set_system_boot_options(sushy.BootSource.PXE, sushy.BootSourceOverrideEnabled.ONCE)
+            self._system.set_system_boot_options(sushy.BootSource(BOOT_DEVICES[device]), lasts)
+
+    def report(self) -> dict[str, Any]:
+        from sushy import exceptions
+
+        def fetch(path: str) -> dict[str, Any] | None:
+            try:
+                document = self._system._conn.get(path).json()
+            except (exceptions.ServerSideError, exceptions.BadRequestError, ValueError):
+                broken.append(path)
+            except exceptions.ResourceNotFoundError:
+                pass
+            else:
+                return document if isinstance(document, dict) else None
+            return None
+
+        broken: list[str] = []
+        self._allowed = self._options.inventory_timeout
+        with self._explained("list the machine's hardware"):
+            found = redfish_inventory.report(self._system.json, fetch, ip_address(host_of(self.address)))
+        if broken and not found["inventory"]["disks"]:
+            del found["inventory"]["disks"]  # Not known, which is not the same as none.
+        return found | {"error": f"The BMC failed to give {', '.join(broken[:10])}." if broken else None}
+
+    def close(self) -> None:
+        """Every request has closed its own connection."""
 
     def signals(self) -> Signals:
         import sushy
@@ -115,8 +153,8 @@ class RedfishBmc:
         return sushy.Sushy(self.address, auth=auth, connector=connector).get_system(access.redfish_system_id)
 
     def _stop_if_late(self, _response: object) -> None:
-        if time.monotonic() > self._last_request_by:
-            raise TimeoutError(f"its answers took more than {2 * self._read_timeout} s in all")
+        if time.monotonic() - self._started > self._allowed:
+            raise TimeoutError(f"its answers took more than {self._allowed} s in all")
 
     @contextmanager
     def _explained(self, action: str) -> Iterator[None]:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _KINDS = (
     " Kinds: node, callback, host, server, consumer, job, aggregate, "
-    "flavor, device_profile, user, join_token."
+    "flavor, device_profile, image, rule, user, join_token."
 )
 
 

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from rackwright.cli import accelerators, agent, db, demo, events, host, serve, state, user
+from rackwright.cli import accelerators, agent, boot, db, demo, events, host, node, serve, state, user
 from rackwright_common.errors import RackwrightError
 
 
@@ -24,6 +24,9 @@ for command in (
     agent.agent,
     db.db,
     user.user,
+    node.node,
+    boot.boot,
+    boot.ramdisk,
     host.host,
     state.state,
     events.events,
@@ -38,5 +41,6 @@ def main() -> None:
     except RackwrightError as error:
         from rackwright_common.logs import printable
 
-        click.echo(f"Error: {printable(error.message)}", err=True)
+        lines = error.message.split("\n") if error.code == "list" else [error.message]
+        click.echo("Error: " + "\n  ".join(map(printable, lines)), err=True)
         sys.exit(1)

@@ -28,6 +28,7 @@ def run(*, keep: bool, state_dir: Path | None, listen: str | None, size: int) ->
     with _folder(state_dir) as folder:
         conf, _ = options.load([], folder)
         conf.set_override("connection", None, group="database")  # Never one that the environment names.
+        conf.set_override("power_on_interval", 0.05, group="conductor")  # No real breaker can trip.
         with assembly.running(conf, listen) as server, closing(Rack(folder / "rack", server.url)) as rack:
             logs.setup(log_file=str(folder / "rackwright.log"))
             shutil.copytree(

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from inventory_api import adoption
-from inventory_api.identity import Signals
+from inventory_api.signals import Signals
 from rackwright_common import events
 from rackwright_common.auth import host_access
 from rackwright_common.db.columns import Row

@@ -5,6 +5,7 @@ import zlib
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
+import pydantic_core
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 from sqlalchemy.types import TypeEngine
@@ -68,17 +69,26 @@ class Json(Text):
         return None if value is None else json.dumps(value, separators=(",", ":"))
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
-        return None if value is None else json.loads(value)
+        try:
+            return None if value is None else pydantic_core.from_json(value)
+        except ValueError:  # It is several times faster, but refuses lone surrogates and deep nesting.
+            return json.loads(value or "")
 
 
-class Blob(sa.TypeDecorator[bytes]):
-    """Bytes of any length, compressed."""
+class Bytes(sa.TypeDecorator[bytes]):
+    """Bytes of any length."""
 
     impl = sa.LargeBinary
     cache_ok = True
 
     def load_dialect_impl(self, dialect: sa.Dialect) -> TypeEngine[Any]:
         return mysql.LONGBLOB() if dialect.name == "mysql" else sa.LargeBinary()
+
+
+class Blob(Bytes):
+    """Bytes of any length, compressed."""
+
+    cache_ok = True
 
     def process_bind_param(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
         return None if value is None else zlib.compress(value, 1)

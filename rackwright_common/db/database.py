@@ -36,6 +36,9 @@ class Database:
         with self.engine.connect() as conn:
             if self.is_sqlite:
                 conn.exec_driver_sql("BEGIN")
+            elif conn.dialect.name == "postgresql":
+                # Each statement sees the latest commits either way, and this saves two round trips.
+                conn.execution_options(isolation_level="AUTOCOMMIT")
             yield conn
 
     @contextmanager

@@ -1,5 +1,7 @@
 """Opening each kind of database with the settings that the rest of the code relies on."""
 
+import math
+import time
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from rackwright_common.errors import SetupError
 
 # A frozen process must not hold a lock for longer than this, nor another wait for one.
 _LOCK_SECONDS = 30
+_TRUSTED_SECONDS = 0.25
 _DRIVERS = {
     "sqlite": "sqlite",
     "postgres": "postgresql+psycopg",
@@ -50,7 +53,7 @@ def create(conf: cfg.ConfigOpts) -> sa.Engine:
         settings["connect_args"] = {"timeout": _LOCK_SECONDS, "isolation_level": None}
     else:
         # Under MariaDB's default isolation, a check made after taking a lock still sees the old rows.
-        settings |= {"isolation_level": "READ COMMITTED", "pool_pre_ping": True}
+        settings |= {"isolation_level": "READ COMMITTED"}
         settings["connect_args"] = {"connect_timeout": 10}
     try:
         engine = sa.create_engine(url, **settings)
@@ -67,7 +70,25 @@ def create(conf: cfg.ConfigOpts) -> sa.Engine:
         cursor.close()
         connection.commit()
 
+    if kind != "sqlite":
+        _ping_idle_connections(engine)
     return engine
+
+
+def _ping_idle_connections(engine: sa.Engine) -> None:
+    """As pool_pre_ping does, but a connection that has just been used is trusted."""
+
+    @sa.event.listens_for(engine, "checkin")
+    def note_use(_connection: Any, record: Any) -> None:
+        record.info["used_at"] = time.monotonic()
+
+    @sa.event.listens_for(engine, "checkout")
+    def ping(connection: Any, record: Any, _proxy: object) -> None:
+        if time.monotonic() - record.info.get("used_at", math.inf) > _TRUSTED_SECONDS:
+            try:
+                engine.dialect.do_ping(connection)
+            except Exception as error:  # The pool then tries new ones.
+                raise sa.exc.InvalidatePoolError from error
 
 
 def _session_settings(kind: str, connection: Any) -> list[str]:

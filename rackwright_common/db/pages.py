@@ -15,6 +15,8 @@ class Window:
 
     limit: int
     marker: str | int | None = None
+    sort_key: str = "id"  # A column's name.
+    descending: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,32 @@ def fetch(
     *,
     newest_first: bool = False,
 ) -> Page:
-    """Page in the order of the table's `id`. Markers are values of its column `key`."""
-    order = key.table.c.id
+    """Markers are values of the column `key`. Ties are in the order of the table's `id`."""
+    table, descending = key.table, newest_first or window.descending
+    column, order = table.c[window.sort_key], list[sa.ColumnElement[Any]]([table.c.id])
+    if column is not table.c.id:  # The databases disagree on where nulls go.
+        order = [column.is_(None), column, *order]
     if window.marker is not None:
-        start = window.marker if key is order else conn.scalar(sa.select(order).where(key == window.marker))
+        start: Any = window.marker, window.marker
+        if key is not table.c.id:
+            start = conn.execute(sa.select(table.c.id, column).where(key == window.marker)).first()
         if start is None:
             raise Invalid(f"marker: {window.marker} names nothing in this list.")
-        query = query.where(order < start if newest_first else order > start)
-    rows = list(conn.execute(query.order_by(order.desc() if newest_first else order).limit(window.limit + 1)))
+        query = query.where(_beyond(table.c.id, column, start[0], start[1], descending))
+    query = query.order_by(*(part.desc() if descending else part for part in order))
+    rows = list(conn.execute(query.limit(window.limit + 1)))
     if len(rows) <= window.limit:
         return Page(rows, None)
     return Page(rows[:-1], str(rows[-2]._mapping[key]))
+
+
+def _beyond(
+    ids: sa.ColumnElement[Any], column: sa.ColumnElement[Any], last_id: int, last: Any, descending: bool
+) -> sa.ColumnElement[bool]:
+    later = ids < last_id if descending else ids > last_id
+    if column is ids:
+        return later
+    if last is None:
+        return later | column.is_not(None) if descending else later & column.is_(None)
+    value = sa.literal(last, column.type)
+    return (column < value if descending else (column > value) | column.is_(None)) | (column == value) & later

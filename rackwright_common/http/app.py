@@ -1,15 +1,18 @@
 """The Flask application of one API: version, caller, policy and input are settled before a handler runs."""
 
+import functools
 import json
 import logging
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 import flask
+import pydantic_core
 from pydantic import BaseModel
 from werkzeug import exceptions as routing_errors
+from werkzeug import routing
 
 from rackwright_common import errors
 from rackwright_common.auth import host_access, noauth, secret_values, tokens
@@ -20,7 +23,8 @@ from rackwright_common.db.database import TRANSIENT_ERRORS, describe
 from rackwright_common.http import json_input, versions
 from rackwright_common.http.api import Api
 from rackwright_common.http.call import Call
-from rackwright_common.http.routes import Held, Reply, Route, Shape
+from rackwright_common.http.routes import Held, Plain, Reply, Route, Shape
+from rackwright_common.http.streams import Download, Upload
 from rackwright_common.logs import caused_by, current_cause, new_request_id
 from rackwright_common.runtime import Runtime
 
@@ -28,31 +32,37 @@ LOG = logging.getLogger(__name__)
 
 EXCHANGE = "rackwright.exchange"
 _UNVERSIONED = versions.Version(1, 0)
+_SAFE = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 
 
 @dataclass
 class Exchange:
     """What the gateway and the application tell each other about a request, through its ASGI scope."""
 
-    body: bytes = b""
+    body: bytes | Upload = b""
     refusal: errors.RackwrightError | None = None  # Why the gateway did not read the body.
     held: Held[Any] | None = None
+    file: BinaryIO | None = None
 
 
 class ApiApp(flask.Flask):
     def __init__(self, api: Api, runtime: Runtime, policy: Policy) -> None:
         super().__init__(api.service_type, static_folder=None, root_path="/")
         self._api, self._runtime, self._policy = api, runtime, policy
-        self.url_map.strict_slashes = self.url_map.merge_slashes = False
-        self._routes = {str(number): route for number, route in enumerate(api.routes)}
-        for endpoint, route in self._routes.items():
-            self.add_url_rule(route.path, endpoint, methods=[route.method], provide_automatic_options=False)
+        self._routes = api.routes
+        self._matcher = _matcher(tuple((route.method, route.path) for route in api.routes))
 
     def route_for(self, method: str, path: str) -> Route | None:
         try:
-            return self._routes[self.url_map.bind("").match(path, method)[0]]
+            return self._routes[self._match(method, path)[0]]
         except routing_errors.HTTPException:
             return None
+
+    def _match(self, method: str, path: str) -> tuple[int, Mapping[str, Any]]:
+        try:
+            return self._matcher.match(path, method)
+        except routing_errors.NotFound:
+            return self._matcher.match(self._api.implied_root + path, method)
 
     def dispatch_request(self) -> flask.Response:
         request, started = flask.request, time.perf_counter()
@@ -86,7 +96,7 @@ class ApiApp(flask.Flask):
         exchange: Exchange = request.environ["asgi.scope"][EXCHANGE]
         if noauth.is_on(self._runtime.conf):
             noauth.refuse_strangers(headers)
-        route = self._matched(request)
+        route, inputs = self._matched(request, version)
         caller = NOBODY
         if isinstance(route.rule, Rule):
             caller = self._identify(headers)
@@ -95,7 +105,7 @@ class ApiApp(flask.Flask):
         if exchange.refusal:
             raise exchange.refusal
         if route.since and version < route.since.version:
-            raise self._api.too_new(
+            raise (route.too_old or self._api.too_new)(
                 f"This route needs version {route.since.version}; the request has {version}."
             )
         call = Call(
@@ -110,33 +120,40 @@ class ApiApp(flask.Flask):
             headers=headers,
             address=request.remote_addr or "",
         )
-        inputs = dict(request.view_args or {})
         if route.query:
             inputs["query"] = self._checked(route.query, call.arguments, version)
         elif call.arguments:
             raise errors.Invalid(f"{next(iter(call.arguments))[:80]}: this route takes no query arguments.")
-        if route.body and route.body.annotation is bytes:
-            inputs["body"] = exchange.body
-        elif route.body:
-            inputs["body"] = self._checked(route.body, json_input.parse(exchange.body), version)
-        result = route.handler(call, **inputs)
-        if isinstance(result, Held):
-            exchange.held = result
-            return _json("", route.status)
-        return _render(result, route.status, version)
-
-    def _matched(self, request: flask.Request) -> Route:
-        where = (request.script_root + request.path)[:200]
-        if isinstance(problem := request.routing_exception, routing_errors.MethodNotAllowed):
-            allowed = ", ".join(sorted(problem.valid_methods or ()))
-            raise errors.MethodNotAllowed(f"{where} takes only {allowed}.", headers={"Allow": allowed})
-        if request.url_rule is None or "\0" in request.path:
-            raise errors.NotFound(
-                f"The {self._api.title} API does not support {request.method} {where}. "
-                f"{request.script_root}/openapi.json lists its routes.",
-                code="no_route",
+        if route.body and isinstance(exchange.body, bytes):
+            omitted = not exchange.body and route.body.is_optional
+            inputs["body"] = (
+                None if omitted else self._checked(route.body, json_input.parse(exchange.body), version)
             )
-        return self._routes[request.url_rule.endpoint]
+        elif "body" in route.hints:
+            inputs["body"] = exchange.body
+        return _render(route.handler(call, **inputs), route.status, version, exchange)
+
+    def _matched(self, request: flask.Request, version: versions.Version) -> tuple[Route, dict[str, Any]]:
+        path, where = request.path, (request.script_root + request.path)[:200]
+        if (until := self._api.json_suffix_below) and version < until and path != "/openapi.json":
+            path = path.removesuffix(".json")
+        try:
+            endpoint, arguments = self._match(request.method, path)
+            if "\0" not in path:
+                return self._routes[endpoint], dict(arguments)
+        except routing_errors.MethodNotAllowed as problem:
+            allowed = ", ".join(sorted(problem.valid_methods or ()))
+            raise errors.MethodNotAllowed(
+                f"{request.method} is not supported: {where} takes only {allowed}.",
+                headers={"Allow": allowed},
+            ) from None
+        except routing_errors.HTTPException:
+            pass
+        raise errors.NotFound(
+            f"{request.method} {where} is not supported by the {self._api.title} API. "
+            f"{request.script_root}/openapi.json lists its routes.",
+            code="no_route",
+        )
 
     def _identify(self, headers: Mapping[str, str]) -> Caller:
         if not (secret := headers.get("x-auth-token")):
@@ -159,6 +176,15 @@ class ApiApp(flask.Flask):
         return value
 
 
+@functools.cache
+def _matcher(routes: tuple[tuple[str, str], ...]) -> routing.MapAdapter:
+    """It gives a route's index. Compiling the paths is slow, and one API may be mounted twice."""
+    rules = [
+        routing.Rule(path, endpoint=index, methods=[method]) for index, (method, path) in enumerate(routes)
+    ]
+    return routing.Map(rules, strict_slashes=False, merge_slashes=False).bind("")
+
+
 def _is_host(headers: Mapping[str, str]) -> bool:
     return headers.get("x-auth-token", "").startswith(secret_values.HOST_CREDENTIAL)
 
@@ -172,7 +198,20 @@ def _arguments(request: flask.Request) -> dict[str, str]:
     return request.args.to_dict()
 
 
-def _render(result: object, status: int, version: versions.Version) -> flask.Response:
+def _render(result: object, status: int, version: versions.Version, exchange: Exchange) -> flask.Response:
+    if isinstance(result, Held):
+        exchange.held = result
+        return _json("", status)
+    if isinstance(result, Download):
+        content = result.content
+        if not isinstance(content, bytes):
+            exchange.file = content
+            content = b""
+        return flask.Response(content, status, _SAFE | dict(result.headers), content_type=result.content_type)
+    if isinstance(result, Plain):
+        return _json(
+            pydantic_core.to_json(result.body, inf_nan_mode="null"), result.status or status, result.headers
+        )
     if result is None:
         response = flask.Response(status=status)
         del response.headers["Content-Type"]
@@ -180,7 +219,7 @@ def _render(result: object, status: int, version: versions.Version) -> flask.Res
     if isinstance(result, BaseModel):
         result = Reply(result)
     if not isinstance(result, Reply):
-        return _json(json.dumps(result), status)
+        return _json(pydantic_core.to_json(result), status)
     model: type = type(result.body)
     hidden = _union(versions.hidden_fields(model, version), result.exclude)
     return _json(result.body.model_dump_json(exclude=hidden or None), status, result.headers)
@@ -192,9 +231,8 @@ def _union(first: Any, second: Any) -> Any:
     return {key: _union(first.get(key, {}), second.get(key, {})) for key in {*first, *second}}
 
 
-def _json(text: str, status: int, headers: Mapping[str, str] | None = None) -> flask.Response:
-    safe = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
-    return flask.Response(text, status, safe | dict(headers or {}), content_type="application/json")
+def _json(text: str | bytes, status: int, headers: Mapping[str, str] | None = None) -> flask.Response:
+    return flask.Response(text, status, _SAFE | dict(headers or {}), content_type="application/json")
 
 
 def _as_refusal(error: Exception) -> errors.RackwrightError:

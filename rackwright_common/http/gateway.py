@@ -4,7 +4,7 @@ Slow and oversized requests are dealt with here on the event loop, where they co
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from typing import Any
 from urllib.parse import quote_from_bytes
@@ -16,10 +16,9 @@ from oslo_config import cfg
 from rackwright_common.errors import TooLarge, TooSlow
 from rackwright_common.http.app import EXCHANGE, ApiApp, Exchange
 from rackwright_common.http.routes import DEFAULT_BODY_LIMIT, Held
+from rackwright_common.http.streams import Message, Receive, Send, Upload, hang_up, send_file, with_length
 
-Message = dict[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
+_SLOW_THREADS = 128
 
 _SMALL_BODY = 32 * 1024
 _LARGE_BODIES_AT_ONCE, _LARGE_BODIES_PER_SENDER = 16, 8
@@ -30,9 +29,10 @@ class Gateway:
     def __init__(self, apps: Mapping[str, ApiApp], conf: cfg.ConfigOpts) -> None:
         """`apps` maps prefixes to applications. The one at "" takes whatever no other does."""
         self._apps = apps
-        self._threaded: dict[str, Any] = {
-            prefix: WSGIMiddleware(app, workers=conf.api.threads)  # type: ignore[arg-type]
+        self._threaded: dict[tuple[str, bool], Any] = {
+            (prefix, slow): WSGIMiddleware(app, workers=workers)  # type: ignore[arg-type]
             for prefix, app in apps.items()
+            for slow, workers in ((False, conf.api.threads), (True, _SLOW_THREADS))
         }
         self._body_timeout = conf.api.body_timeout
         # One set of slots for each API, so that a flood of callbacks delays no other.
@@ -59,31 +59,31 @@ class Gateway:
             "path": prefix + path,
             "query_string": quote_from_bytes(scope["query_string"], _URL_CHARACTERS).encode(),
         }
-        size = _declared_size(scope)
+        size, route = _declared_size(scope), self._apps[prefix].route_for(scope["method"], path)
         withheld: list[Message] = []
 
         async def send_unless_held(message: Message) -> None:
-            if exchange.held:
+            if exchange.held or exchange.file:
                 withheld.append(message)
             else:
                 await send(message)
 
         async with AsyncExitStack() as slots:
             try:
-                exchange.body = await self._read(scope, receive, size, self._limit(scope, path, size), slots)
+                if route and route.streams:
+                    exchange.body = Upload(receive, size, self._body_timeout)
+                else:
+                    limit = route.body_limit if route else DEFAULT_BODY_LIMIT
+                    exchange.body = await self._read(scope, receive, size, limit, slots)
             except (TooLarge, TooSlow) as refusal:
                 exchange.refusal = refusal
             except ConnectionAbortedError:
                 return
-            await self._threaded[prefix](scope, receive, send_unless_held)
+            await self._threaded[prefix, bool(route and route.slow)](scope, receive, send_unless_held)
         if exchange.held:
             await self._hold(exchange.held, withheld[0], receive, send)
-
-    def _limit(self, scope: Message, path: str, size: int | None) -> int:
-        if size is not None and size <= _SMALL_BODY:
-            return _SMALL_BODY
-        route = self._apps[scope["root_path"]].route_for(scope["method"], path)
-        return route.body_limit if route else DEFAULT_BODY_LIMIT
+        elif exchange.file:
+            await send_file(exchange.file, withheld[0], receive, send, head=scope["method"] == "HEAD")
 
     async def _read(
         self, scope: Message, receive: Receive, size: int | None, limit: int, slots: AsyncExitStack
@@ -120,7 +120,7 @@ class Gateway:
 
     async def _hold(self, held: Held[Any], start: Message, receive: Receive, send: Send) -> None:
         endings = [
-            asyncio.ensure_future(each) for each in (held.until(), self._closing.wait(), _hang_up(receive))
+            asyncio.ensure_future(each) for each in (held.until(), self._closing.wait(), hang_up(receive))
         ]
         try:
             await asyncio.wait(endings, timeout=held.timeout, return_when=asyncio.FIRST_COMPLETED)
@@ -128,8 +128,7 @@ class Gateway:
             for ending in endings:
                 ending.cancel()
         body = held.answer().model_dump_json().encode()
-        headers = [header for header in start["headers"] if header[0] != b"content-length"]
-        await send(start | {"headers": [*headers, (b"content-length", b"%d" % len(body))]})
+        await send(with_length(start, len(body)))
         await send({"type": "http.response.body", "body": body})
 
 
@@ -137,8 +136,3 @@ def _declared_size(scope: Message) -> int | None:
     """None for a chunked body. The HTTP parser has already refused a length that is not a number."""
     headers = dict(scope["headers"])
     return None if b"transfer-encoding" in headers else int(headers.get(b"content-length", 0))
-
-
-async def _hang_up(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass

@@ -1,5 +1,6 @@
 """Turning a request's bytes and query into checked values, or into a 400 that names the field."""
 
+import gc
 import math
 import typing
 from collections.abc import Sequence
@@ -18,31 +19,47 @@ _MOST_PROBLEMS = 5
 _TOO_DEEP = f"The body is nested more than {MAX_DEPTH} levels deep."
 
 
-def parse(raw: bytes, *, allow_nul: bool = False) -> Any:
-    """The Content-Type is not consulted: old ramdisks send none."""
-    if not raw.strip():
-        raise Invalid("The request needs a JSON body.")
-    if sum(map(raw.count, (b",", b"[", b"{"))) > MAX_VALUES:
-        raise TooLarge(f"The body has more than {MAX_VALUES} commas and brackets.")
-    try:
-        value = pydantic_core.from_json(raw.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
-    except ValueError as error:
-        raise Invalid(_TOO_DEEP if "recursion" in str(error) else f"The body is not JSON: {error}.") from None
-    check_storable(value, allow_nul=allow_nul)
+def parse(raw: bytes) -> Any:
+    value = _loaded(raw)
+    check_storable(value)
     return value
 
 
-def check_storable(value: object, *, allow_nul: bool = False, place: tuple[str | int, ...] = ()) -> None:
+def parse_report(raw: bytes) -> Any:
+    """For a machine's report, which is stored as JSON whatever its text holds. Only its depth is checked."""
+    level = [value := _loaded(raw)]
+    for _ in range(MAX_DEPTH + 1):
+        if not (containers := [each for each in level if type(each) is list or type(each) is dict]):
+            return value
+        level = gc.get_referents(*containers)  # What they hold, gathered in C.
+    raise Invalid(_TOO_DEEP)
+
+
+def _loaded(raw: bytes) -> Any:
+    """The Content-Type is not consulted: old ramdisks send none."""
+    if not raw or raw.isspace():
+        raise Invalid("The request needs a JSON body.")
+    if len(raw) > MAX_VALUES and sum(map(raw.count, (b",", b"[", b"{"))) > MAX_VALUES:
+        raise TooLarge(f"The body has more than {MAX_VALUES} commas and brackets.")
+    try:
+        return pydantic_core.from_json(
+            raw.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False, cache_strings="keys"
+        )
+    except ValueError as error:
+        raise Invalid(_TOO_DEEP if "recursion" in str(error) else f"The body is not JSON: {error}.") from None
+
+
+def check_storable(value: object, *, place: tuple[str | int, ...] = ()) -> None:
     """Refuse what valid JSON can hold but a database or a reply cannot."""
     if type(value) is str:
-        if "\0" in value and not allow_nul:
+        if "\0" in value:
             raise Invalid(f"{_dotted(place)}: text must not hold a NUL character.")
     elif type(value) is dict or type(value) is list:
         if len(place) >= MAX_DEPTH:
             raise Invalid(_TOO_DEEP)
         for key, item in value.items() if type(value) is dict else enumerate(value):
-            check_storable(key, allow_nul=allow_nul, place=place)
-            check_storable(item, allow_nul=allow_nul, place=(*place, key))
+            check_storable(key, place=place)
+            check_storable(item, place=(*place, key))
     elif type(value) is float and math.isinf(value):
         raise Invalid(f"{_dotted(place)}: this number is too large.")
 

@@ -24,7 +24,7 @@ def document(title: str, apis: Mapping[str, Api]) -> dict[str, Any]:
     """Describe the APIs that are mounted at the given prefixes."""
     shapes: list[tuple[Route, JsonSchemaMode, TypeAdapter[Any]]] = []
     for route in (route for api in apis.values() for route in api.routes):
-        if route.body and route.body.annotation is not bytes:
+        if route.body:
             shapes.append((route, "validation", route.body.adapter))
         if route.result:
             shapes.append((route, "serialization", route.result.adapter))
@@ -65,7 +65,9 @@ def _operation(api: Api, route: Route, schemas: _Schemas) -> dict[str, Any]:
         operation |= {"security": [{"token": []}], "x-policy-rule": route.rule.name}
     if route.since:
         operation["x-since-version"] = str(route.since.version)
-    if route.body:
+    if route.streams:
+        operation["requestBody"] = {"required": True, "content": {"application/octet-stream": {}}}
+    elif "body" in route.hints:
         schema = schemas.get((route, "validation"), {"type": "object"})
         operation["requestBody"] = {
             "required": True,

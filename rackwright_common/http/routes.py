@@ -13,7 +13,9 @@ from typing import Any, Generic, TypedDict, TypeVar, Unpack
 from pydantic import BaseModel, TypeAdapter
 
 from rackwright_common.auth.rules import Open, Rule
+from rackwright_common.errors import RackwrightError
 from rackwright_common.http.json_input import field_names
+from rackwright_common.http.streams import Download, Upload
 from rackwright_common.http.versions import Since
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -30,6 +32,15 @@ class Reply(Generic[Model]):
     body: Model
     headers: Mapping[str, str] = field(default_factory=dict)
     exclude: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plain(Generic[Model]):
+    """Plain values in the shape of a model, for replies that are too long to build from models."""
+
+    body: Mapping[str, Any]
+    headers: Mapping[str, str] = field(default_factory=dict)
+    status: int | None = None  # In place of the route's.
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,10 @@ class Shape:
     def adapter(self) -> TypeAdapter[Any]:
         return TypeAdapter(self.annotation)
 
+    @property
+    def is_optional(self) -> bool:
+        return type(None) in typing.get_args(self.annotation)
+
     @functools.cached_property
     def names(self) -> list[str]:
         return field_names(self.annotation)
@@ -64,6 +79,8 @@ class Route:
     handler: Callable[..., Any]
     status: int = 200
     since: Since | None = None
+    too_old: type[RackwrightError] | None = None  # Below `since`, where it is not the API's usual error.
+    slow: bool = False  # It waits on something outside, so it gets threads that other routes do not need.
     body_limit: int = DEFAULT_BODY_LIMIT
     also: tuple[Rule, ...] = ()  # Rules that the handler consults itself.
 
@@ -73,8 +90,13 @@ class Route:
 
     @functools.cached_property
     def body(self) -> Shape | None:
-        """A handler that asks for `bytes` gets the body unparsed."""
-        return Shape(self.hints["body"]) if "body" in self.hints else None
+        """None if the handler takes none, or takes it unparsed, as `bytes` or an `Upload`."""
+        annotation = self.hints.get("body")
+        return None if annotation in (None, bytes, Upload) else Shape(annotation)
+
+    @property
+    def streams(self) -> bool:
+        return self.hints.get("body") is Upload
 
     @functools.cached_property
     def query(self) -> Shape | None:
@@ -83,20 +105,26 @@ class Route:
     @functools.cached_property
     def result(self) -> Shape | None:
         annotation = self.hints["return"]
-        if typing.get_origin(annotation) in (Reply, Held):
+        if typing.get_origin(annotation) in (Reply, Plain, Held):
             annotation = typing.get_args(annotation)[0]
-        return None if annotation is type(None) else Shape(annotation)
+        return None if annotation in (type(None), Download) else Shape(annotation)
 
 
 class _Options(TypedDict, total=False):
     status: int
     since: Since
+    too_old: type[RackwrightError]
+    slow: bool
     body_limit: int
     also: tuple[Rule, ...]
 
 
 class Routes(list[Route]):
     """The routes of one resource. None can be declared without saying who may call it."""
+
+    def __init__(self, **shared: Unpack[_Options]) -> None:
+        super().__init__()
+        self._shared = shared
 
     def get(self, path: str, rule: Rule | Open, **options: Unpack[_Options]) -> Callable[[Handler], Handler]:
         return self._adder("GET", path, rule, options)
@@ -121,7 +149,7 @@ class Routes(list[Route]):
         self, method: str, path: str, rule: Rule | Open, options: _Options
     ) -> Callable[[Handler], Handler]:
         def add(handler: Handler) -> Handler:
-            self.append(Route(method, path, rule, handler, **options))
+            self.append(Route(method, path, rule, handler, **self._shared | options))
             return handler
 
         return add

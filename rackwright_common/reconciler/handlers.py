@@ -22,7 +22,12 @@ class Again:
     seconds: float = 0.0
 
 
-Outcome = Done | Again
+@dataclass(frozen=True)
+class Released:
+    """Done, and `write_last` has seen to the task."""
+
+
+Outcome = Done | Again | Released
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,13 @@ class Run:
         """
         with self.runtime.db.write() as conn:
             tasks.fence(conn, self.lease, self.runtime.conf.reconciler.lease_time + before_action)
+            yield conn
+
+    @contextmanager
+    def write_last(self) -> Iterator[sa.Connection]:
+        """As `write`, and the run ends in the same commit. The handler must then return Released."""
+        with self.runtime.db.write() as conn:
+            tasks.fence_and_release(conn, self.lease)
             yield conn
 
     def renew(self, *, before_action: float) -> None:

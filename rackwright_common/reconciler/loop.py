@@ -1,5 +1,6 @@
 """The one loop that runs every package's reconcilers in a process."""
 
+import functools
 import logging
 import threading
 import time
@@ -12,7 +13,8 @@ from rackwright_common.errors import RackwrightError
 from rackwright_common.events import storable
 from rackwright_common.logs import caused_by, new_request_id
 from rackwright_common.reconciler import tasks
-from rackwright_common.reconciler.handlers import Again, Reconciler, Run
+from rackwright_common.reconciler.handlers import Again, Outcome, Reconciler, Released, Run
+from rackwright_common.reconciler.workers import Workers
 from rackwright_common.runtime import Runtime
 
 LOG = logging.getLogger(__name__)
@@ -29,7 +31,7 @@ class Loop:
         self._running: Counter[str] = Counter()
         self._run_ended = threading.Condition()
         self._wakeup = threading.Event()
-        self._stopping = False
+        self._stopping, self._workers = False, Workers()
         self._thread = threading.Thread(target=self._dispatch_forever, name="reconciler", daemon=True)
 
     def start(self) -> None:
@@ -79,26 +81,31 @@ class Loop:
             for lease in leases:
                 with self._run_ended:
                     self._running[lease.kind] += 1
-                threading.Thread(target=self._run, args=(lease,), name=lease.kind, daemon=True).start()
+                self._workers.run(functools.partial(self._run, lease))
         return min(((moment - now).total_seconds() for moment in due_at.values()), default=float("inf"))
 
     def _run(self, lease: tasks.Lease) -> None:
+        is_gone = False
         try:
             with caused_by(lease.request_id or new_request_id()):
-                again_in, error = self._attempt(lease)
-                with self._runtime.db.write() as conn:
-                    tasks.release(conn, lease, again_in, error)
+                outcome, error = self._attempt(lease)
+                if not (is_gone := isinstance(outcome, Released)):
+                    with self._runtime.db.write() as conn:
+                        again_in = outcome.seconds if isinstance(outcome, Again) else None
+                        is_gone = tasks.release(conn, lease, again_in, error)
         except tasks.LeaseLost:
             LOG.warning("Another worker took over %s %s.", lease.kind, lease.subject)
         except TRANSIENT_ERRORS as error:
             LOG.warning("%s %s waits for its lease to end: %s", lease.kind, lease.subject, describe(error))
         finally:
             with self._run_ended:
+                was_full = self._running[lease.kind] == self._reconcilers[lease.kind].workers
                 self._running[lease.kind] -= 1
                 self._run_ended.notify_all()
-            self._wakeup.set()
+            if was_full or not is_gone:
+                self._wakeup.set()
 
-    def _attempt(self, lease: tasks.Lease) -> tuple[float | None, str | None]:
+    def _attempt(self, lease: tasks.Lease) -> tuple[Outcome, str | None]:
         """Run the handler, and return when to run it again and what went wrong."""
         try:
             outcome = self._reconcilers[lease.kind].handler(Run(self._runtime, lease))
@@ -116,5 +123,5 @@ class Loop:
                 reason,
                 exc_info=not expected,
             )
-            return pause, reason
-        return (outcome.seconds if isinstance(outcome, Again) else None), None
+            return Again(pause), reason
+        return outcome, None

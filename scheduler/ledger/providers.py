@@ -11,7 +11,7 @@ from rackwright_common.db.columns import Row
 from rackwright_common.db.writes import or_conflict, upsert
 from rackwright_common.errors import NotFound
 from scheduler.ledger import stamps
-from scheduler.tables import inventories, provider_traits, providers
+from scheduler.tables import inventories, provider_aggregates, provider_traits, providers
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,11 @@ class Inventory:
         return min(self.free, self.max_unit)
 
 
-def create(conn: sa.Connection, name: str, *, parent_uuid: str | None = None) -> str:
+def create(
+    conn: sa.Connection, name: str, *, parent_uuid: str | None = None, given_uuid: str | None = None
+) -> str:
     stamps.lock(conn)
-    new = str(uuid.uuid4())
+    new = given_uuid or str(uuid.uuid4())
     root = get(conn, parent_uuid).root_uuid if parent_uuid else new
     row = {"uuid": new, "name": name, "generation": 0, "parent_uuid": parent_uuid, "root_uuid": root}
     with or_conflict(f"A resource provider named {name} already exists.", code="duplicate_name"):
@@ -50,8 +52,21 @@ def create(conn: sa.Connection, name: str, *, parent_uuid: str | None = None) ->
     return new
 
 
+def remove_root(conn: sa.Connection, provider_uuid: str) -> None:
+    """Of a provider that has no children. One that is in use shrinks to nothing but stays."""
+    set_inventories(conn, provider_uuid, {})
+    if not inventories_of(conn, provider_uuid):
+        for table in (provider_traits, provider_aggregates):
+            conn.execute(table.delete().filter_by(provider_uuid=provider_uuid))
+        conn.execute(providers.delete().filter_by(uuid=provider_uuid))
+
+
+def find(conn: sa.Connection, provider_uuid: str) -> Row | None:
+    return conn.execute(sa.select(providers).where(providers.c.uuid == provider_uuid)).first()
+
+
 def get(conn: sa.Connection, provider_uuid: str) -> Row:
-    if row := conn.execute(sa.select(providers).where(providers.c.uuid == provider_uuid)).first():
+    if row := find(conn, provider_uuid):
         return row
     raise NotFound(f"No resource provider with uuid {provider_uuid} found.")
 

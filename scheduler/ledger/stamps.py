@@ -6,6 +6,7 @@ commit order, which ids from a sequence are not.
 
 import sqlalchemy as sa
 
+from rackwright_common.db.writes import put
 from scheduler.tables import ledger_counter, root_stamps
 
 _RAISE = ledger_counter.update().values(count=ledger_counter.c["count"] + 1)
@@ -25,7 +26,7 @@ def lock(conn: sa.Connection) -> int:
 
 def mark_new(conn: sa.Connection, root_uuid: str) -> None:
     count = lock(conn)
-    conn.execute(root_stamps.insert(), {"root_uuid": root_uuid, "stamp": count, "revision": count})
+    put(conn, root_stamps, {"root_uuid": root_uuid, "stamp": count, "revision": count})
 
 
 def mark_usage(conn: sa.Connection, root_uuid: str) -> None:

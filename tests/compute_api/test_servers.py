@@ -195,7 +195,7 @@ def test_a_host_sees_only_its_own_workloads(admin):
     ("fields", "message"),
     [
         ({"flavorRef": "absent"}, "Flavor absent could not be found"),
-        ({"imageRef": "ubuntu"}, "there is no image ubuntu"),
+        ({"imageRef": "ubuntu"}, "cannot use the image ubuntu"),
         ({"availability_zone": "mars"}, "there is no zone mars. The zones are nova."),
         ({"host": "absent"}, "No host named absent"),
         ({"max_count": 2}, "server.max_count"),

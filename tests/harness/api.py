@@ -102,6 +102,25 @@ class User(Http):
         self.provision(name, "manage", "manageable")
         return self.provision(name, "inspect", "inspect wait")
 
+    def awaiting(self, **fields):
+        """A node with no ports that waits for a callback."""
+        uuid = self.post(
+            "/baremetal/v1/nodes", {"driver": "fake-hardware", "inspect_interface": "agent", **fields}
+        )["uuid"]
+        self.provision(uuid, "manage", "manageable")
+        return self.provision(uuid, "inspect", "inspect wait")
+
+    def inspected(self, name):
+        """The node, once its inspection has ended either way."""
+        until(lambda: self.get(f"/introspection/v1/introspection/{name}")["finished"])
+        return self.node(name)
+
+    def ports_of(self, node):
+        return {
+            port["address"]: port
+            for port in self.get(f"/baremetal/v1/nodes/{node['uuid']}/ports/detail")["ports"]
+        }
+
     def join_token(self, **terms):
         return self.post("/identity/hosts/tokens", {"enable": True, **terms}, expect=201)["token"]
 

@@ -1,11 +1,15 @@
 """Rackwright in this process, on a free port and a real database."""
 
 import functools
-from contextlib import ExitStack
+import tempfile
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
 from rackwright import assembly, options
 from rackwright.simulator.rack import Rack
 from rackwright_common.auth import passwords, users
+from rackwright_common.db import schema
+from rackwright_common.db.database import Database
 from tests.harness.api import Http, User
 
 PASSWORD = "correct horse"
@@ -16,11 +20,20 @@ def _password_hash():
     return passwords.hashed(PASSWORD, 1)
 
 
+@functools.cache
+def _migrated_sqlite():
+    """Migrating takes longer than most tests."""
+    with tempfile.TemporaryDirectory() as name:
+        with closing(Database(load_config(Path(name), f"sqlite:///{name}/db"))) as db:
+            schema.upgrade(db)
+        return Path(name, "db").read_bytes()
+
+
 def write_config(folder, database_url, extra=""):
     path = folder / "rackwright.conf"
     path.write_text(
         f"[DEFAULT]\nstate_path = {folder}/state\n[database]\nconnection = {database_url}\n"
-        f"[identity]\npassword_hash_rounds = 1\n{extra}"
+        f"[identity]\npassword_hash_rounds = 1\n[conductor]\npower_on_interval = 0.01\n{extra}"
     )
     return path
 
@@ -34,6 +47,13 @@ def load_config(folder, database_url, extra=""):
 class Site:
     def __init__(self, folder, database_url, config=""):
         self.folder, self.state_dir, self._database_url = folder, folder / "state", database_url
+        is_sqlite = database_url in ("", f"sqlite:///{folder}/rackwright.db")
+        if (
+            is_sqlite
+            and not (file := (folder if database_url else self.state_dir) / "rackwright.db").exists()
+        ):
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            file.write_bytes(_migrated_sqlite())
         self.url, self._stack = "http://127.0.0.1:0", ExitStack()
         self.start(config)
 
@@ -64,6 +84,41 @@ class Site:
         with self.runtime.db.write() as conn:
             users.grant(conn, users.create(conn, name, _password_hash()), role, project)
         return User.sign_in(self.url, name, PASSWORD)
+
+    def call_back(self, body):
+        """Post as a ramdisk does, and return the node once that is processed."""
+        return self.admin.inspected(self.anyone.post("/v1/continue", body)["uuid"])
+
+    def inspect_again(self, node, body):
+        self.admin.post(f"/v1/introspection/{node['uuid']}?manage_boot=0")
+        return self.call_back(body)
+
+    @contextmanager
+    def options(self, section, **values):
+        for name, value in values.items():
+            self.conf.set_override(name, value, group=section)
+        try:
+            yield
+        finally:
+            for name in values:
+                self.conf.clear_override(name, group=section)
+
+    @contextmanager
+    def rules(self, *rules):
+        """In either dialect."""
+        routes = [
+            "/v1/rules" if "action" in rule["actions"][0] else "/baremetal/v1/inspection_rules"
+            for rule in rules
+        ]
+        made = [
+            f"{route}/{self.admin.post(route, rule)['uuid']}"
+            for route, rule in zip(routes, rules, strict=True)
+        ]
+        try:
+            yield
+        finally:
+            for path in made:
+                self.admin.delete(path)
 
     def write_states(self, files):
         for name, text in files.items():

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from inspector import processing
+from inspector import hook_chain
 from rackwright.simulator.redfish import RedfishServer, System
 from tests.harness.api import ScriptedHost
 from tests.harness.commands import ROOT
@@ -44,7 +44,9 @@ def test_a_recorded_callback_gives_the_right_ports_and_properties(start_site, bm
     admin, body = site.admin, (ROOT / f"tests/data/callbacks/qemu-{mode}.json").read_bytes()
     node = await_behind_bmc(admin, bmcs, "lab", serial="SN0001")
     assert site.anyone.post("/v1/continue", data=body) == {"uuid": node["uuid"]}  # With no Content-Type.
-    assert admin.node_in("lab", "manageable")["properties"] == {
+    properties = admin.node_in("lab", "manageable")["properties"]
+    assert [(each["id"], each["cpus"]) for each in properties.pop("numa_nodes")] == [(0, 1), (1, 0)]
+    assert properties == {
         "cpus": 1,
         "cpu_arch": "x86_64",
         "memory_mb": 2048,
@@ -80,8 +82,9 @@ def test_a_bmc_address_that_only_one_waiting_node_has_is_enough(site, admin, bmc
 
 def test_a_callback_that_nobody_waits_for_changes_nothing_and_is_explained(site, admin):
     site.anyone.post("/v1/continue", recorded(), expect=404)
-    node = admin.enrol("idle")
+    admin.enrol("idle")
     admin.post("/baremetal/v1/ports", {"node_ident": "idle", "address": PXE})
+    node = admin.node("idle")
     for _ in range(3):
         assert "idle" not in site.anyone.refusal(404, "POST", "/v1/continue", recorded())
     assert admin.node("idle") == node
@@ -127,7 +130,7 @@ def test_a_ramdisk_that_failed_fails_the_inspection_with_its_error(site, admin):
 
 
 def test_a_hook_that_crashes_fails_the_inspection_and_is_named(site, admin):
-    site.runtime.part(processing.enabled_hooks)["mine"] = lambda found: found.raw["absent"]
+    site.runtime.part(hook_chain.enabled_hooks)["mine"] = lambda found: found.raw["absent"]
     admin.await_callback("lab", PXE)
     site.anyone.post("/v1/continue", recorded())
     assert "The hook mine failed with KeyError" in admin.node_in("lab", "inspect failed")["last_error"]

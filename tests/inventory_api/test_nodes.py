@@ -1,6 +1,6 @@
 import pytest
 
-from inventory_api.identity import mac_address
+from inventory_api.signals import mac_address
 
 NODES = "/baremetal/v1/nodes"
 
@@ -37,8 +37,8 @@ def test_names_and_macs_are_unique(api):
         ({"op": "replace", "path": "/provision_state", "value": "active"}, "cannot be changed"),
         ({"op": "remove", "path": "/extra/absent"}, "nothing at this path"),
         ({"op": "remove", "path": "/driver"}, "driver: this field is required"),
-        ({"op": "add", "path": "/driver", "value": "ipmi"}, "ipmi is not supported"),
-        ({"op": "add", "path": "/name", "value": "has space"}, "name: string should match"),
+        ({"op": "add", "path": "/driver", "value": "agent_ssh"}, "Use ipmi with VirtualBMC"),
+        ({"op": "add", "path": "/name", "value": "has space"}, "name: a name is 1 to 255"),
     ],
 )
 def test_a_bad_patch_changes_nothing(api, operation, message):

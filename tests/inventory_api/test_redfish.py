@@ -88,7 +88,7 @@ def test_a_ramdisk_that_never_calls_back_times_out_and_is_powered_off(site, admi
     machine.bmc.on_network_boot = lambda: None
     admin.provision("m", "manage", "manageable")
     node = admin.provision("m", "inspect", "inspect failed")
-    assert "No ramdisk called back within 1 s" in node["last_error"]
+    assert "no ramdisk called back within 1 s" in node["last_error"]
     assert (node["power_state"], machine.bmc.powered) == ("power off", False)
 
 

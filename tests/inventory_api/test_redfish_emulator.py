@@ -47,3 +47,8 @@ def test_a_recorded_machine_is_inspected_through_the_emulator(site, admin, spawn
     site.anyone.post("/v1/continue", json.loads((ROOT / "tests/data/callbacks/qemu-uefi.json").read_text()))
     assert admin.node_in("lab", "manageable")["properties"]["memory_mb"] == 2048
     assert site.anyone.get(bmc)["PowerState"] == "Off"
+
+    admin.patch("/baremetal/v1/nodes/lab", [{"op": "add", "path": "/inspect_interface", "value": "redfish"}])
+    node = admin.provision("lab", "inspect", "manageable")
+    assert "The BMC failed to give" in str(node["driver_internal_info"]["inspection_warnings"])
+    assert (node["properties"]["local_gb"], site.anyone.get(bmc)["PowerState"]) == (7, "Off")

@@ -73,6 +73,64 @@ BODIES = {
         "pxe_enabled": True,
         "extra": {},
     },
+    "PATCH /baremetal/v1/ports/port": [
+        {
+            "op": "add",
+            "path": "/local_link_connection",
+            "value": {"switch_id": "02:00:00:00:00:01", "port_id": "1"},
+        },
+        {"op": "add", "path": "/node_uuid", "value": UUID},
+        {"op": "add", "path": "/portgroup_uuid", "value": None},
+    ],
+    "POST /baremetal/v1/portgroups": {"node_uuid": UUID, "mode": 1, "address": None, "name": None},
+    "POST /baremetal/v1/allocations": {
+        "resource_class": "a",
+        "candidate_nodes": ["n"],
+        "traits": [],
+        "node": None,
+    },
+    "POST /baremetal/v1/nodes/n/replacement": {
+        "discovered_node": None,
+        "macs": ["52:54:00:00:00:05"],
+        "inspect": False,
+    },
+    "POST /baremetal/v1/node_imports": {
+        "dry_run": True,
+        "nodes": [
+            {
+                "place": "row 1",
+                "node": {
+                    "driver": "ipmi",
+                    "driver_info": {
+                        "ipmi_address": "127.0.0.1",
+                        "ipmi_port": 1,
+                        "redfish_address": None,
+                        "redfish_system_id": None,
+                    },
+                    "extra": {"serial_number": "S"},
+                    "ports": [{"address": "52:54:00:00:00:06"}],
+                },
+            }
+        ],
+    },
+    "POST /v1/rules/dry_run": {
+        "node": "inspected",
+        "rules": [
+            {
+                "conditions": [{"op": "!lt", "args": ["{item}", 1], "loop": [2]}],
+                "actions": [
+                    {"op": "set-attribute", "args": ["/driver_info", {}]},
+                    {"op": "extend-port-attribute", "args": ["52:54:00:00:00:09", "/extra/a", 1]},
+                    {"op": "set-capability", "args": ["a", "b"]},
+                ],
+            },
+            {
+                "conditions": [{"op": "in-net", "field": "cpus", "value": "::/0"}],
+                "actions": [{"action": "add-trait", "name": "CUSTOM_A"}],
+            },
+        ],
+    },
+    "POST /image/v2/images": {"name": "i", "id": None, "tags": ["a"], "min_disk": 1, "other": "x"},
     "POST /v1/continue": {
         "inventory": MACHINE,
         "boot_interface": "01-52-54-00-00-00-09",
@@ -134,7 +192,14 @@ BODIES = {
 @pytest.fixture(scope="module")
 def callers(shared_site):
     admin = shared_site.admin
-    admin.enrol("n"), admin.flavor("f"), admin.aggregate("a"), shared_site.write_states({"a.sls": ""})
+    admin.await_callback("inspected", "52:54:00:00:00:09"), shared_site.call_back({"inventory": MACHINE})
+    (
+        admin.enrol("n", uuid=UUID),
+        admin.flavor("f"),
+        admin.aggregate("a"),
+        shared_site.write_states({"a.sls": ""}),
+    )
+    admin.post("/baremetal/v1/ports", {"node_ident": "n", "name": "port", "address": "52:54:00:00:00:07"})
     host = admin.add_host("h", gpus=[H100])
     return lambda path: host if "/agent/" in path else admin
 

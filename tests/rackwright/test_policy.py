@@ -20,6 +20,8 @@ ROUTES = [
 OPEN_ON_PURPOSE = re.compile(
     r"GET (/[a-z]+)?/(v[123]|v2\.1|healthz|openapi\.json)?"
     r"|POST (/introspection)?/v1/continue"
+    r"|GET (/introspection)?/boot(\.ipxe|/<mac>/.*)"
+    r"|GET /baremetal/v1/lookup|POST /baremetal/v1/(continue_inspection|heartbeat/<ident>)"
     r"|POST /identity/v3/auth/tokens"
     r"|POST /identity/hosts/join"
 )

@@ -79,8 +79,8 @@ def test_from_an_unknown_machine_to_a_gpu_workload(site, openstack):
 
 def test_the_client_shows_our_reasons(openstack):
     assert (
-        "ipmi is not supported"
-        in openstack("baremetal node create --driver ipmi", as_json=False, expect=1).stderr
+        "agent_ssh is not supported"
+        in openstack("baremetal node create --driver agent_ssh", as_json=False, expect=1).stderr
     )
     refused = openstack("aggregate create --zone a:b x", as_json=False, expect=1)
     assert "must not be blank or hold ':'" in refused.stderr

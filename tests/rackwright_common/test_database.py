@@ -1,3 +1,4 @@
+import json
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -6,7 +7,9 @@ from datetime import UTC, datetime
 
 import pytest
 import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from rackwright_common.db import clock, columns, schema
@@ -18,7 +21,8 @@ from scheduler.ledger import stamps
 from scheduler.tables import aggregates
 from state_api.tables import state_files
 from tests.harness.commands import rackwright
-from tests.harness.site import load_config
+from tests.harness.site import Site, load_config
+from tests.harness.waiting import until
 
 
 @pytest.fixture
@@ -164,3 +168,75 @@ def test_a_check_made_under_the_ledger_lock_sees_every_earlier_commit(runtime):
         assert sorted(pool.map(add_if_absent, range(40))) == list(range(1, 41))
     with runtime.db.read() as conn:
         assert len(conn.execute(sa.select(projects)).all()) == 5
+
+
+def migrate(db, revision):
+    settings = Config()
+    settings.set_main_option("script_location", str(data_folder("rackwright_migrations")))
+    with db.write() as conn:
+        settings.attributes["connection"] = conn
+        command.upgrade(settings, revision)
+
+
+def test_nodes_from_the_first_schema_come_through_whole_even_if_the_migration_is_repeated(
+    empty, tmp_path, database_url
+):
+    migrate(empty, "0001")
+    moment, uuid = datetime(2026, 1, 1, tzinfo=UTC), "11111111-2222-3333-4444-555555555555"
+    node = {
+        "uuid": uuid,
+        "name": "old",
+        "revision": 3,
+        "driver": "fake-hardware",
+        "inspect_interface": "agent",
+        "driver_info": {},
+        "sealed_secrets": {},
+        "properties": {"cpus": 2},
+        "extra": {},
+        "resource_class": "gpu",
+        "provision_state": "available",
+        "inspection_started_at": moment,
+        "inspection_finished_at": moment,
+    }
+    body = {"inventory": {"cpu": {"count": 4}}, "logs": "AAAA"}
+    rows = {
+        "nodes": node | {"created_at": moment},
+        "ports": {
+            "uuid": uuid,
+            "node_uuid": uuid,
+            "address": "52:54:00:00:00:01",
+            "pxe_enabled": True,
+            "extra": {},
+            "created_at": moment,
+        },
+        "node_inventories": {"node_uuid": uuid, "document": b'{"inventory": {}, "plugin_data": {}}'},
+        "inspection_reports": {
+            "node_uuid": uuid,
+            "source": "ramdisk",
+            "body": json.dumps(body).encode(),
+            "received_at": moment,
+            "processed": True,
+        },
+    }
+    with empty.write() as conn:
+        for name, row in rows.items():
+            types = columns.metadata.tables[name].c
+            conn.execute(sa.table(name, *(sa.column(key, types[key].type) for key in row)).insert(), row)
+    migrate(empty, "0002")
+    with empty.write() as conn:  # As MariaDB is left by a crash before the last step.
+        conn.exec_driver_sql(f"UPDATE {schema.VERSION_TABLE} SET version_num = '0001'")
+    with closing(Site(tmp_path, database_url)) as site:
+        admin = site.admin
+        assert [admin.node("old")[key] for key in ("properties", "traits", "maintenance")] == [
+            {"cpus": 2},
+            [],
+            False,
+        ]
+        assert admin.ports_of(node)["52:54:00:00:00:01"]["local_link_connection"] == {}
+        assert (admin.get("/v1/introspection/old")["state"], admin.get("/v1/outliers")["outliers"]) == (
+            "finished",
+            [],
+        )
+        until(lambda: admin.get("/placement/resource_providers")["resource_providers"])
+        admin.post("/v1/introspection/old/data/unprocessed")
+        assert admin.inspected("old")["properties"]["cpus"] == 4

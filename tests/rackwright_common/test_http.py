@@ -53,7 +53,7 @@ def reply_on(sock):
     ],
 )
 def test_each_api_refuses_in_its_own_shape(api, prefix, message_of):
-    assert f"does not support GET {prefix}/nothing" in message_of(api.get(f"{prefix}/nothing", expect=404))
+    assert f"GET {prefix}/nothing is not supported" in message_of(api.get(f"{prefix}/nothing", expect=404))
 
 
 def test_a_wrong_method_lists_the_right_ones(api):
@@ -106,7 +106,7 @@ def test_newer_fields_are_hidden_from_older_versions_and_refused_from_them(api):
     refusal = api.refusal(406, "POST", NODES, NODE | {"resource_class": "gpu"}, headers=at("baremetal 1.20"))
     assert "resource_class: this needs version 1.21" in refusal
     assert "needs version 1.81" in api.refusal(
-        406, "GET", f"{NODES}/x/inventory", headers=at("baremetal 1.80")
+        404, "GET", f"{NODES}/x/inventory", headers=at("baremetal 1.80")
     )
 
 
@@ -189,7 +189,13 @@ def test_a_large_body_of_tiny_values_is_refused_unparsed(api):
 def test_only_the_routes_that_need_a_large_body_accept_one():
     routes = (route for service in assembly.SERVICES.values() for route in service.api.routes)
     large = {route.path for route in routes if route.body_limit > DEFAULT_BODY_LIMIT}
-    assert large == {"/v1/continue", "/v1/agent/inventory", "/v1/agent/jobs/<job_uuid>/result"}
+    assert large == {
+        "/v1/continue",
+        "/v1/continue_inspection",
+        "/v1/node_imports",
+        "/v1/agent/inventory",
+        "/v1/agent/jobs/<job_uuid>/result",
+    }
 
 
 def test_stalled_senders_hold_no_thread_and_are_dropped(start_site):

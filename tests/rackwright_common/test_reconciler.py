@@ -171,3 +171,23 @@ def test_stopping_lets_a_running_handler_finish(runtime, run_loop):
     running.wait(30)
     loop.stop()
     assert rows(runtime) == []
+
+
+def test_a_run_that_ends_in_its_last_write_is_still_fenced_and_loses_no_wake_up(runtime):
+    def leased():
+        with runtime.db.write() as conn:
+            return Run(runtime, *tasks.take(conn, "last", 1, 0))
+
+    with runtime.db.write() as conn:
+        tasks.wake(conn, "last")
+    overtaken, current = leased(), leased()
+    with pytest.raises(tasks.LeaseLost), overtaken.write_last():
+        pass
+    with runtime.db.write() as conn:
+        tasks.wake(conn, "last")
+    with current.write_last():
+        pass
+    with leased().write_last():
+        pass
+    with runtime.db.read() as conn:
+        assert tasks.next_due(conn, ["last"]) == {}

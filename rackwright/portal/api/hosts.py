@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from inspector.report import Inventory
+from inspector.report import Identifying
 from rackwright.portal import catalog, joining
 from rackwright_common import events
 from rackwright_common.auth import host_access, noauth, secret_values
@@ -47,7 +47,7 @@ class Join(LenientInput):
     token: ShortText
     credential: Annotated[str, Field(pattern=rf"^{secret_values.HOST_CREDENTIAL}[A-Za-z0-9_-]{{43,128}}$")]
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$"), AfterValidator(_host_name)]
-    inventory: Inventory
+    inventory: Identifying
 
 
 class Membership(Output):

@@ -1,11 +1,17 @@
 """Keystone's forms of a sign-in and of a token. There is one domain and one region."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PlainSerializer
 
 from rackwright_common.auth.passwords import MAX_LENGTH
-from rackwright_common.http.models import Input, Instant, LenientInput, Output, ShortText
+from rackwright_common.http.models import Input, LenientInput, Output, ShortText
+
+# Tempest reads only Keystone's own spelling.
+_TokenTime = Annotated[
+    datetime, PlainSerializer(lambda moment: f"{moment:%Y-%m-%dT%H:%M:%S.%fZ}", return_type=str)
+]
 
 
 class DomainRef(LenientInput):
@@ -91,8 +97,8 @@ class Token(Catalog):
     project: InDomain | None = Field(exclude_if=lambda value: value is None)
     system: dict[str, bool] | None = Field(exclude_if=lambda value: value is None)
     roles: list[Named]
-    issued_at: Instant
-    expires_at: Instant
+    issued_at: _TokenTime
+    expires_at: _TokenTime
 
 
 class OneToken(Output):

@@ -1,0 +1,1 @@
+"""Inspection rules: two dialects, read into one form that one engine runs."""

@@ -1,0 +1,1 @@
+"""Network boot: DHCP, TFTP, iPXE, the MAC filter, and the ramdisk that machines boot."""

@@ -1,0 +1,19 @@
+"""Chassis: a label that nodes can share."""
+
+import sqlalchemy as sa
+
+from inventory_api import nodes
+from inventory_api.records import Records
+from inventory_api.tables import chassis
+from rackwright_common.db.columns import Row
+from rackwright_common.errors import Invalid
+from scheduler.ledger import stamps
+
+RECORDS = Records(chassis, "chassis")
+
+
+def delete(conn: sa.Connection, row: Row) -> None:
+    stamps.lock(conn)  # As those do who put a node in it.
+    if inside := nodes.RECORDS.all(conn, chassis_uuid=row.uuid):
+        raise Invalid(f"Chassis {row.uuid} still holds {', '.join(map(nodes.label, inside[:5]))}.")
+    RECORDS.delete(conn, row)

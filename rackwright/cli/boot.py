@@ -1,0 +1,95 @@
+"""rackwright boot, and rackwright ramdisk."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from inventory_api.boot import ramdisk as building
+from rackwright.cli.contexts import FOLDER, with_client, with_config
+from rackwright_common.errors import SetupError
+
+if TYPE_CHECKING:
+    from oslo_config import cfg
+
+    from rackwright.client import Client
+
+
+@click.group()
+def boot() -> None:
+    """Set up network boot."""
+
+
+@boot.command()
+@click.argument("server", type=click.Choice(["dnsmasq", "isc", "kea", "pxelinux"]))
+@click.option("--listen", metavar="HOST:PORT", help="Where Rackwright listens, if the config does not say.")
+@with_config
+def settings(conf: "cfg.ConfigOpts", server: str, listen: str | None) -> None:
+    """Print what your own DHCP server or PXELINUX needs to boot the ramdisk."""
+    from inventory_api.boot import dhcp_settings
+    from rackwright_common.http.listener import Address
+
+    address = Address.parse(listen) if listen else Address(conf.listen_address, conf.listen_port)
+    click.echo(
+        dhcp_settings.for_site(conf, dhcp_settings.base_url(conf, address.host, address.port), server),
+        nl=False,
+    )
+
+
+@click.group()
+def ramdisk() -> None:
+    """Build and upload the image that machines are inspected with."""
+
+
+@ramdisk.command()
+@click.option(
+    "--output", "-o", type=FOLDER, default="ramdisk", show_default=True, help="The folder to write."
+)
+@click.option("--suite", default="bookworm", show_default=True, help="The Debian release.")
+@click.option("--mirror", default="http://deb.debian.org/debian", show_default=True, help="Its archive.")
+@click.option("--agent", default=building.AGENT, show_default=True, help="The agent, as pip names it.")
+@click.option(
+    "--package", "packages", multiple=True, help="Another Debian package, such as firmware-realtek."
+)
+def build(output: Path, suite: str, mirror: str, agent: str, packages: tuple[str, ...]) -> None:
+    """Build a kernel and a ramdisk with ironic-python-agent, for this machine's architecture.
+
+    It needs root, debootstrap, cpio and zstd, and changes nothing outside the output folder.
+    """
+    building.build(building.Recipe(suite, mirror, agent, packages), output, click.echo)
+    click.echo(
+        f"Wrote {building.KERNEL} and {building.INITRAMFS} in {output}. Next: rackwright ramdisk "
+        f"upload {output}"
+    )
+
+
+@ramdisk.command()
+@click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@with_client
+def upload(client: "Client", paths: tuple[Path, ...]) -> None:
+    """Make these the images that machines boot.
+
+    Give the folder that build wrote, or a kernel and a ramdisk, such as the agent's upstream ones.
+    """
+    if len(paths) > 2:
+        raise click.UsageError("Give one folder, or a kernel and a ramdisk.")
+    names = {building.KERNEL: "aki", building.INITRAMFS: "ari"}
+    files = paths if len(paths) == 2 else [(paths[0] if paths else Path("ramdisk")) / name for name in names]
+    try:
+        with files[0].open("rb") as kernel, files[1].open("rb") as initramfs:
+            if kernel.read(2) != b"MZ" and b"HdrS" not in kernel.read(1024):
+                raise SetupError(f"{files[0]} is not a Linux kernel. The kernel comes first.")
+            kernel.seek(0)
+            fields = [
+                {"name": name, "disk_format": kind, "container_format": kind} for name, kind in names.items()
+            ]
+            created = [client.call("image", "POST", "/v2/images", each)["id"] for each in fields]
+            # The kernel is last, so that the two belong together for all but a moment.
+            for image_id, file in ((created[1], initramfs), (created[0], kernel)):
+                client.request("image", "PUT", f"/v2/images/{image_id}/file", data=file)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot read {error.filename}: {error.strerror}. Run 'rackwright ramdisk build' first."
+        ) from error
+    for name, image_id in zip(names, created, strict=True):
+        click.echo(f"{name} is now the image {image_id}.")

@@ -1,0 +1,1 @@
+"""Reading lists of machines, as people keep them, into the entries that the import route takes."""

@@ -1,0 +1,108 @@
+import hashlib
+import random
+import socket
+
+import pytest
+
+from inventory_api.boot import dhcp_settings
+from rackwright import options
+from rackwright_common.errors import SetupError
+from tests.harness.commands import rackwright
+from tests.harness.reports import mac
+from tests.harness.waiting import until
+
+IMAGES = "/image/v2/images"
+DATA = random.Random(1).randbytes(3_000_000)
+
+
+def upload(admin, name, data, **fields):
+    uuid = admin.post(IMAGES, {"name": name, **fields}, expect=201)["id"]
+    admin.put(f"{IMAGES}/{uuid}/file", data=data, expect=204)
+    return uuid
+
+
+def test_an_image_is_streamed_in_checksummed_read_back_and_deleted(shared_site):
+    admin = shared_site.admin
+    uuid = upload(
+        admin,
+        "disk",
+        iter([DATA[:70000], DATA[70000:]]),
+        disk_format="raw",
+        os_distro="debian",
+        protected=True,
+    )
+    [image] = admin.get(f"{IMAGES}?name=disk")["images"]
+    assert (image["status"], image["size"], image["os_distro"]) == ("active", len(DATA), "debian")
+    assert (image["checksum"], image["os_hash_value"]) == (
+        hashlib.md5(DATA).hexdigest(),
+        hashlib.sha512(DATA).hexdigest(),
+    )
+    assert admin.request("GET", f"{IMAGES}/{uuid}/file").content == DATA
+    admin.put(f"{IMAGES}/{uuid}/file", data=b"other", expect=409)
+    shared_site.add_user("ada", "member", "lab").get(f"{IMAGES}/{uuid}/file", expect=404)
+    admin.delete(f"{IMAGES}/{uuid}", expect=403)
+    admin.patch(f"{IMAGES}/{uuid}", [{"op": "replace", "path": "/protected", "value": False}])
+    admin.delete(f"{IMAGES}/{uuid}", expect=204)
+    assert not (shared_site.state_dir / "images" / uuid).exists()
+
+
+def test_a_broken_or_oversized_upload_leaves_nothing_and_can_be_repeated(site, admin):
+    uuid, folder = admin.post(IMAGES, {"name": "disk"})["id"], site.state_dir / "images"
+    with socket.create_connection(("127.0.0.1", int(site.url.rpartition(":")[2]))) as sender:
+        head = (
+            f"PUT {IMAGES}/{uuid}/file HTTP/1.1\r\nHost: x\r\nX-Auth-Token: "
+            f"{admin.token}\r\nContent-Length: 999999\r\n\r\n"
+        )
+        sender.sendall(head.encode() + DATA[:5000])
+        until(lambda: list(folder.glob("*/data")))
+    until(lambda: not list(folder.iterdir()))
+    with site.options("image", image_size_cap=10):
+        admin.put(f"{IMAGES}/{uuid}/file", data=iter([b"x" * 11]), expect=413)
+    assert admin.get(f"{IMAGES}/{uuid}")["status"] == "queued"
+    admin.put(f"{IMAGES}/{uuid}/file", data=DATA)
+
+
+def test_pages_of_images_begin_with_the_built_in_one(site, admin):
+    made = [admin.post(IMAGES, {"name": name})["name"] for name in "abc"]
+    page, names = {"next": "/v2/images?limit=1"}, []
+    while "next" in page:
+        page = admin.get(f"/image{page['next']}")
+        names += [image["name"] for image in page["images"]]
+    assert names == ["lease", *made]
+
+
+def test_only_a_waiting_machine_is_given_the_ramdisk(site, admin, tmp_path):
+    def fetch(number, part, **more):
+        return site.anyone.request("GET", f"/boot/{mac(number).replace(':', '-')}/{part}", **more)
+
+    assert (
+        f"chain {site.url}/boot/${{netX/mac:hexhyp}}/script" in site.anyone.request("GET", "/boot.ipxe").text
+    )
+    admin.await_callback("n", mac(1))
+    assert "exit" in fetch(1, "script").text
+    assert "rackwright ramdisk build" in admin.story("n")
+    upload(admin, "ipa.kernel", b"old")
+    (tmp_path / "kernel").write_bytes(b"MZ kernel"), (tmp_path / "ramdisk").write_bytes(DATA)
+    rackwright("ramdisk", "upload", tmp_path / "kernel", tmp_path / "ramdisk", "--state-dir", site.state_dir)
+    own = "%default% console=ttyS1\nshell || ${x}"
+    admin.patch(
+        "/baremetal/v1/nodes/n", [{"op": "add", "path": "/driver_info/kernel_append_params", "value": own}]
+    )
+    [line] = [line for line in fetch(1, "script").text.splitlines() if "shell" in line]
+    assert f"BOOTIF={mac(1)} ipa-inspection-callback-url={site.url}/v1/continue " in line
+    assert line.endswith("nofb vga=normal console=ttyS1 shell {x} || goto pause")
+    assert (fetch(1, "kernel").content, fetch(1, "ramdisk").content) == (b"MZ kernel", DATA)
+    fetch(2, "ramdisk", expect=404)
+    admin.awaiting()  # With no known MAC, it could be any machine.
+    assert "kernel" in fetch(2, "script").text
+    admin.provision("n", "abort", "inspect failed")
+    assert "not being inspected" in fetch(1, "script").text
+
+
+@pytest.mark.parametrize("server", ["dnsmasq", "isc", "kea", "pxelinux"])
+def test_the_settings_for_a_sites_own_server_lead_here(server):
+    conf, _ = options.load([], None)
+    text = dhcp_settings.for_site(conf, dhcp_settings.base_url(conf, "10.1.0.1", 5050), server)
+    assert f"http://10.1.0.1:5050/{'v1/continue' if server == 'pxelinux' else 'boot.ipxe'}" in text
+    with pytest.raises(SetupError, match=r"cannot be sent to 127\.0\.0\.1"):
+        dhcp_settings.base_url(conf, "127.0.0.1", 5050)
