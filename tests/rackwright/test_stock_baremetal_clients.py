@@ -39,12 +39,12 @@ def test_baremetal(site, show, do):
     link = "--local-link-connection switch_id=02:00:00:00:00:01 --local-link-connection port_id=1"
     port = show(f"baremetal port create {mac(1)} --node {node['uuid']} --port-group {group} {link}")["uuid"]
     do(f"baremetal port set {port} --pxe-disabled --extra a=b")
-    assert [each["PXE boot enabled"] for each in show("baremetal port list --long --node n")] == [False]
+    assert [each["pxe_enabled"] for each in show("baremetal port list --long --node n")] == [False]
     do("baremetal node add trait n CUSTOM_A")
     do("baremetal node set n --property cpus=4 --description mine")
     do("baremetal node maintenance set n --reason fan")
     assert [
-        each["Maintenance Reason"] for each in show("baremetal node list --long --maintenance --unassociated")
+        each["maintenance_reason"] for each in show("baremetal node list --long --maintenance --unassociated")
     ] == ["fan"]
     do("baremetal node maintenance unset n")
     do("baremetal node power on n")
@@ -59,9 +59,9 @@ def test_baremetal(site, show, do):
     )
     assert "not supported" in do("baremetal node deploy n", expect=1).stderr
     entry = show("baremetal node history list n --long")[0]
-    assert "Enrolled" in show(f"baremetal node history get n {entry['UUID']}")["event"]
-    assert show("baremetal shard list") == [{"Name": "s", "Count": 1}]
-    assert [each["Alive"] for each in show("baremetal conductor list")] == [True]
+    assert "Enrolled" in show(f"baremetal node history get n {entry['uuid']}")["event"]
+    assert show("baremetal shard list") == [{"name": "s", "count": 1}]
+    assert [each["alive"] for each in show("baremetal conductor list")] == [True]
     assert len(show("baremetal driver list --long")) == 4
     assert "ipmi_address" in str(show("baremetal driver property list ipmi"))
 
