@@ -34,6 +34,8 @@ _MOST_WARNINGS, _TRIES = 20, 3
 def process(run: Run) -> Outcome:
     try:
         return _process_oldest(run)
+    except nodes.NodeChanged:
+        return Again()
     except (*TRANSIENT_ERRORS, LeaseLost):
         raise
     except Exception as error:
@@ -67,15 +69,12 @@ def _process_oldest(run: Run) -> Outcome:
         ends = node.step == Step.PROCESS_CALLBACK and len(waiting) == 1
         rules = runtime.part(Rules).in_order(conn) if ends and not work.failure else []
     try:
-        try:
-            _write(run, work, heads, _apply_rules(run, work, rules) if rules else {}, ends=ends)
-        except RackwrightError as error:
-            if isinstance(error, nodes.NodeChanged):
-                raise
-            work.failure = error.message  # A rule asked for what cannot be, such as a name that is taken.
-            _write(run, work, heads, {}, ends=ends)
+        _write(run, work, heads, _apply_rules(run, work, rules) if rules else {}, ends=ends)
     except nodes.NodeChanged:
-        return Again()
+        raise
+    except RackwrightError as error:  # A rule asked for what cannot be, such as a name that is taken.
+        work.failure = error.message
+        _write(run, work, heads, {}, ends=ends)
     return Released()
 
 
@@ -145,10 +144,8 @@ def _succeed(
     if work.node.replacing:
         identity.remember(conn, node.uuid, "replacement", Signals())
     wanted = {mac: {key: port[key] for key in ports.DEFAULTS} for mac, port in draft.ports.items()}
-    story = (
-        "Took the inventory from "
-        f"{_ORIGINS[work.head.source]}.{ports.replace_all(conn, node, work.present_ports, wanted)}"
-    )
+    port_changes = ports.replace_all(conn, node, work.present_ports, wanted)
+    story = f"Took the inventory from {_ORIGINS[work.head.source]}.{port_changes}"
     _store_inventory(conn, runtime, work)
     for level, message in draft.messages:
         events.record(conn, nodes.subject(node), "rule", message, level)

@@ -4,7 +4,7 @@ import base64
 import binascii
 import functools
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -127,6 +127,6 @@ def inventory(conn: sa.Connection, node: Row) -> dict[str, Any]:
     return dict(pydantic_core.from_json(stored))
 
 
-def summaries(conn: sa.Connection) -> Iterator[Row]:
+def summaries(conn: sa.Connection) -> list[Row]:
     shown = node_table.c.uuid, node_table.c.name, node_table.c.resource_class, node_inventories.c.summary
-    return iter(conn.execute(sa.select(*shown).join(node_inventories).order_by(node_table.c.id)).all())
+    return list(conn.execute(sa.select(*shown).join(node_inventories).order_by(node_table.c.id)))

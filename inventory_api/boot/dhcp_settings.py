@@ -12,7 +12,6 @@ from inventory_api.boot.subnets import Subnet
 from rackwright_common.errors import SetupError
 
 BIOS_LOADER, UEFI_LOADER = "undionly.kpxe", "snponly.efi"
-STYLES = ("dnsmasq", "isc", "kea", "pxelinux")
 
 
 def base_url(conf: cfg.ConfigOpts, host: str, port: int) -> str:
