@@ -3,12 +3,12 @@
 from typing import Any
 
 import sqlalchemy as sa
-from inventory_api.fields import NodeSettings
 from oslo_config import cfg
 from pydantic import TypeAdapter
 
 from inspector.report import Envelope
 from inventory_api import drivers, identity, nodes, provisioning, reports
+from inventory_api.fields import NodeSettings
 from inventory_api.signals import Signals
 from rackwright_common import events
 from rackwright_common.db.columns import Row
