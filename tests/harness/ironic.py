@@ -25,6 +25,7 @@ enabled_hardware_types = fake-hardware
 enabled_boot_interfaces = fake
 enabled_deploy_interfaces = fake
 enabled_network_interfaces = noop
+enabled_vendor_interfaces = no-vendor
 enabled_inspect_interfaces = fake,agent
 [api]
 host_ip = 127.0.0.1
