@@ -42,8 +42,10 @@ def bind(
             **shared,
         }
         for pick in picks
+        if pick.provider_uuid in device_of  # Others were made through the Placement API.
     ]
-    conn.execute(requests.insert(), rows)
+    if rows:
+        conn.execute(requests.insert(), rows)
 
 
 def unbind(conn: sa.Connection, instance_uuid: str) -> None:

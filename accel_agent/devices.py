@@ -13,8 +13,8 @@ from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict, NotFound
 from scheduler import hosts
-from scheduler.ledger import providers, stamps
-from scheduler.ledger.providers import Inventory
+from scheduler.ledger import inventories, providers, stamps, traits
+from scheduler.ledger.inventories import Inventory
 from scheduler.tables import hosts as host_table
 
 MAX_PER_HOST = 256
@@ -67,7 +67,9 @@ def record_report(conn: sa.Connection, host_uuid: str, sightings: Sequence[Sight
 
 
 def _add(conn: sa.Connection, host: Row, seen: Sighting) -> None:
-    provider_uuid = providers.create(conn, f"{host.name}_{seen.address}", parent_uuid=host.uuid)
+    provider_uuid = providers.create(
+        conn, f"{host.name}_{seen.address}", parent_uuid=host.uuid, keeper=providers.Keeper.DEVICE
+    )
     place = {"host_uuid": host.uuid, "provider_uuid": provider_uuid, "address": seen.address}
     row = {"uuid": str(uuid.uuid4()), "missing": False, "created_at": clock.now(conn)}
     conn.execute(devices.insert(), {**row, **place, **seen.facts})
@@ -94,9 +96,7 @@ def _mark_missing(conn: sa.Connection, host: Row, device: Row) -> None:
     conn.execute(
         devices.update().where(devices.c.id == device.id).values(missing=True, updated_at=clock.now(conn))
     )
-    providers.set_inventories(
-        conn, device.provider_uuid, {device.resource_class: Inventory(1, 1, reserved=1)}
-    )
+    inventories.report(conn, device.provider_uuid, {device.resource_class: Inventory(1, 1, reserved=1)})
     holder = conn.scalar(sa.select(accelerator_requests.c.instance_uuid).filter_by(device_uuid=device.uuid))
     held = f" The server {holder} holds it." if holder else ""
     message = f"The {_name(device.address, device._asdict())} is missing and is no longer offered.{held}"
@@ -104,8 +104,8 @@ def _mark_missing(conn: sa.Connection, host: Row, device: Row) -> None:
 
 
 def _offer(conn: sa.Connection, provider_uuid: str, seen: Sighting) -> None:
-    providers.set_inventories(conn, provider_uuid, {seen.facts["resource_class"]: Inventory(1, 1)})
-    providers.set_traits(conn, provider_uuid, seen.traits | {"OWNER_CYBORG"})
+    inventories.report(conn, provider_uuid, {seen.facts["resource_class"]: Inventory(1, 1)})
+    traits.report(conn, provider_uuid, seen.traits | {"OWNER_CYBORG"})
 
 
 def _is_other_card_in_held_slot(conn: sa.Connection, device: Row, seen: Sighting) -> bool:
@@ -113,9 +113,7 @@ def _is_other_card_in_held_slot(conn: sa.Connection, device: Row, seen: Sighting
     same = all(
         device._mapping[key] == seen.facts[key] for key in ("vendor_id", "product_id", "resource_class")
     )
-    return not same and any(
-        held.used for held in providers.inventories_of(conn, device.provider_uuid).values()
-    )
+    return not same and inventories.in_use(conn, device.provider_uuid)
 
 
 def _name(address: str, facts: Mapping[str, Any]) -> str:

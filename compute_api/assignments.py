@@ -19,14 +19,18 @@ from rackwright_common.reconciler import tasks
 from scheduler import hosts
 from scheduler.decisions import Choice
 from scheduler.ledger import claims, stamps
+from scheduler.ledger.consumers import SERVER_TYPE, Consumer
 
 _ASSIGNED = sa.select(server_table, assignments.c.wanted, assignments.c.version).join(assignments)
 
 
 def assign(conn: sa.Connection, server: Row, choice: Choice) -> bool:
     """Claim, bind and tell the host, or return False with nothing written if the claim is lost."""
+    owner = Consumer(
+        server.uuid, server.project_id, server.user_id, is_server=True, consumer_type=SERVER_TYPE
+    )
     if not claims.claim(
-        conn, claims.Consumer(server.uuid, server.project_id, server.user_id, is_server=True), choice
+        conn, owner._replace(group_uuid=server.request.get("group_uuid"), building=True), choice
     ):
         return False
     profile_name = server.flavor["extra_specs"].get(flavors.PROFILE_KEY)
@@ -71,7 +75,9 @@ def withdrawn(conn: sa.Connection) -> list[Row]:
     return list(conn.execute(_ASSIGNED.where(~assignments.c.wanted)))
 
 
-def take_report(conn: sa.Connection, host_uuid: str, version: int, held: Mapping[str, str | None]) -> None:
+def take_report(
+    conn: sa.Connection, conf: cfg.ConfigOpts, host_uuid: str, version: int, held: Mapping[str, str | None]
+) -> None:
     """The host has acted on `version`. `held` maps each server that it has or tried to an error, or None."""
     covered = _ASSIGNED.where(assignments.c.host_uuid == host_uuid, assignments.c.version <= version)
     unsettled = covered.where(~assignments.c.wanted | (server_table.c.phase == Phase.SPAWNING))
@@ -84,12 +90,18 @@ def take_report(conn: sa.Connection, host_uuid: str, version: int, held: Mapping
             if not server.wanted:
                 release(conn, server, f"{server.host_name} has let go.")
         elif server.phase == Phase.SPAWNING and error:
-            servers.move(conn, server, Phase.ERROR, f"The host could not take it: {error}")
-            withdraw(conn, server)
+            fail_build(conn, conf, server, f"The host could not take it: {error}")
         elif server.phase == Phase.SPAWNING:
             servers.move(conn, server, Phase.ACTIVE, f"{server.host_name} holds it.")
+            _end_build(conn, conf, server, failed=False)
         elif error:  # Its job may be running, so nothing is taken from it.
             events.record(conn, servers.subject(server), "host_error", error, "warning")
+
+
+def fail_build(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, why: str) -> None:
+    servers.move(conn, server, Phase.ERROR, why)
+    _end_build(conn, conf, server, failed=True)
+    withdraw(conn, server)
 
 
 def release(conn: sa.Connection, server: Row, why: str) -> None:
@@ -100,3 +112,9 @@ def release(conn: sa.Connection, server: Row, why: str) -> None:
         servers.move(conn, server, Phase.DELETED, f"Deleted and released: {why}")
     else:
         events.record(conn, servers.subject(server), "released", f"Released: {why}")
+
+
+def _end_build(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, *, failed: bool) -> None:
+    claims.end_build(conn, server.uuid, server.host_uuid)
+    seconds = conf.filter_scheduler.build_failure_penalty_time
+    hosts.note_build(conn, server.host_uuid, failed=failed, penalty_seconds=seconds)

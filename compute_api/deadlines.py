@@ -36,7 +36,7 @@ def enforce(run: Run) -> Outcome:
             for server in _on_dead_hosts(conn):
                 assignments.release(conn, server, f"{server.host_name} is powered off.")
             for server in _overdue(conn):
-                _give_up(conn, server)
+                _give_up(conn, run.runtime.conf, server)
     with run.runtime.db.read() as conn:
         earliest = conn.scalar(_EARLIEST)
         waits = [max(0.0, clock.seconds_until(conn, earliest))] if earliest else []
@@ -61,12 +61,13 @@ def _on_dead_hosts(conn: sa.Connection) -> list[Row]:
     return [server for server in leaving if server.host_uuid in off]
 
 
-def _give_up(conn: sa.Connection, server: Row) -> None:
+def _give_up(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row) -> None:
     if server.phase == Phase.SCHEDULING:
         servers.move(conn, server, Phase.ERROR, "No scheduler placed it within instance_build_timeout.")
     elif server.phase == Phase.SPAWNING:
-        servers.move(conn, server, Phase.ERROR, "Its host did not confirm it within instance_build_timeout.")
-        assignments.withdraw(conn, server)
+        assignments.fail_build(
+            conn, conf, server, "Its host did not confirm it within instance_build_timeout."
+        )
     else:
         why = f"Deleted. {server.host_name} is silent, so its claim stays until it answers or is off."
         servers.move(conn, server, Phase.DELETED, why, level="warning")

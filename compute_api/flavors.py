@@ -15,6 +15,7 @@ from rackwright_common.db.writes import or_conflict
 from rackwright_common.errors import Invalid, NotFound, did_you_mean
 from scheduler import spec_keys, vocabulary
 from scheduler.decisions import Request
+from scheduler.plugins import extra_specs
 
 PROFILE_KEY = "accel:device_profile"
 _MOST_SPECS = 128
@@ -55,6 +56,7 @@ def set_extra_specs(conn: sa.Connection, flavor: Row, specs: Mapping[str, str]) 
     """Replace them all. A mistake is refused now rather than when a server is created."""
     if len(specs) > _MOST_SPECS:
         raise Invalid(f"extra_specs: a flavor may have at most {_MOST_SPECS}.")
+    extra_specs.validate(specs)
     for key in spec_keys.parse(specs, "extra_specs").other_keys:
         if key.startswith("pci_passthrough:") or key in vocabulary.STANDARD_CLASSES:
             raise Invalid(
@@ -86,7 +88,16 @@ def request_for(conn: sa.Connection, flavor: Row, zone: str | None, host: str | 
     if not resources and not profile:
         raise Invalid(f"The flavor {flavor.name} asks for no resources at all.")
     devices = profiles.asks(profile.groups) if profile else ()
-    return Request(resources=resources, devices=devices, traits=wants.traits, zone=zone, host=host)
+    specs = {key: flavor.extra_specs[key] for key in wants.other_keys}
+    return Request(
+        resources=resources,
+        devices=devices,
+        traits=wants.traits,
+        zone=zone,
+        host=host,
+        flavor_name=flavor.name,
+        extra_specs=specs,
+    )
 
 
 def _record(conn: sa.Connection, flavor: Row, action: str, message: str) -> None:

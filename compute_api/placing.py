@@ -37,15 +37,22 @@ def place(run: Run) -> Outcome:
         stamps.lock(conn)
         in_batch = server_table.c.id.in_([server.id for server in waiting])
         still_waiting = set(conn.scalars(_WAITING.with_only_columns(server_table.c.id).where(in_batch)))
+        as_decided = True
         for server, decision in zip(waiting, decisions, strict=True):
-            if server.id in still_waiting:
+            # A hint may name an earlier server, and was decided as if that had been placed.
+            if server.id in still_waiting and (as_decided or not server.request.get("hints")):
                 with caused_by(server.request_id):
-                    _settle(conn, server, decision, run.runtime.conf.instance_build_timeout)
+                    as_decided &= _settle(conn, server, decision, run.runtime.conf.instance_build_timeout)
+            else:
+                as_decided = False
     return Again()
 
 
-def _settle(conn: sa.Connection, server: Row, decision: Decision, timeout: float) -> None:
-    """A server whose choices were all taken, or whose refusal is not final, stays for the next round."""
+def _settle(conn: sa.Connection, server: Row, decision: Decision, timeout: float) -> bool:
+    """A server whose choices were all taken, or whose refusal is not final, stays for the next round.
+
+    Returns False if its claim was lost.
+    """
     for choice in (*decision.placements, *decision.alternates):
         if assignments.assign(conn, server, choice):
             where: dict[str, Any] = {
@@ -56,6 +63,9 @@ def _settle(conn: sa.Connection, server: Row, decision: Decision, timeout: float
             servers.move(
                 conn, server, Phase.SPAWNING, decision.explanation.of(choice), timeout=timeout, **where
             )
-            return
+            return True
     if not decision.placements and decision.final:
+        if miss := decision.explanation.nearest_miss:  # Only admins see events, and so the host's name.
+            events.record(conn, servers.subject(server), "nearest_miss", str(miss))
         servers.move(conn, server, Phase.ERROR, decision.explanation.summary)
+    return not decision.placements

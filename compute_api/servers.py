@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from compute_api.tables import servers
+from compute_api.tables import assignments, servers
 from rackwright_common import events
 from rackwright_common.db import clock, pages
 from rackwright_common.db.columns import Row
@@ -62,6 +62,14 @@ def page(
     return pages.fetch(conn, query, window, servers.c.uuid, newest_first=True)
 
 
+def on_hosts(conn: sa.Connection, host_uuids: Collection[str]) -> dict[str, list[Row]]:
+    query = sa.select(servers.c.uuid, servers.c.name, assignments.c.host_uuid).join(assignments)
+    found: dict[str, list[Row]] = {}
+    for server in conn.execute(query.where(assignments.c.host_uuid.in_(host_uuids), assignments.c.wanted)):
+        found.setdefault(server.host_uuid, []).append(server)
+    return found
+
+
 def create(
     conn: sa.Connection, fields: Mapping[str, Any], flavor: Row, request: Request, timeout: float
 ) -> Row:
@@ -69,7 +77,7 @@ def create(
     row = {
         "uuid": new,
         "flavor": flavor._asdict(),
-        "request": request.model_dump(mode="json"),
+        "request": request.model_dump(mode="json") | {"consumer_uuid": new},
         "request_id": current_cause().request_id,
         "phase": Phase.SCHEDULING,
         "deadline": clock.after(conn, timeout),

@@ -1,7 +1,7 @@
 """What the compute service mounts and runs."""
 
 from compute_api import deadlines, placing
-from compute_api.api import agents, aggregates, flavors, root, servers
+from compute_api.api import agents, aggregates, flavors, hosts, hypervisors, root, servers, services, zones
 from compute_api.servers import DEADLINES, PLACING
 from rackwright_common.errors import Invalid
 from rackwright_common.http.api import Api
@@ -9,11 +9,15 @@ from rackwright_common.reconciler.handlers import Reconciler
 from rackwright_common.runtime import Runtime
 from rackwright_common.service import Service
 from scheduler import rpc
+from scheduler.control_services import Presence
+from scheduler.plugins.enabled import Enabled
 
 
 def _start(runtime: Runtime) -> None:
     with runtime.db.write() as conn:
         deadlines.give_time_again(conn, runtime.conf)
+    runtime.part(Enabled)
+    runtime.part(Presence).announce("compute")
     if runtime.bus.in_process:  # No other process can be asked. A snapshot is only a cache, so keep one here.
         rpc.serve(runtime)
 
@@ -25,7 +29,17 @@ SERVICE = Service(
         service_type="compute",
         prefix="/compute",
         port=8774,
-        routes=[*root.routes, *flavors.routes, *aggregates.routes, *servers.routes, *agents.routes],
+        routes=[
+            *root.routes,
+            *flavors.routes,
+            *aggregates.routes,
+            *services.routes,
+            *zones.routes,
+            *hypervisors.routes,
+            *hosts.routes,
+            *servers.routes,
+            *agents.routes,
+        ],
         error_shape=root.error_shape,
         microversions=root.MICROVERSIONS,
         too_new=Invalid,

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from inventory_api import nodes
+from inventory_api import nodes, offers
 from inventory_api.records import Records
 from inventory_api.states import Provision
 from inventory_api.tables import node_allocations
@@ -74,7 +74,9 @@ def _decide(run: Run) -> Outcome:
             return Done()
         left = nodes.RECORDS.all(conn, resource_class=allocation.resource_class)
         story = [f"{len(left)} nodes have the resource class {allocation.resource_class}"]
-        for reason, fits in (_needs(allocation) | _FREE).items():
+        claimed = offers.claimed(conn)
+        unclaimed = {"are claimed through the scheduler": lambda node: node.uuid not in claimed}
+        for reason, fits in (_needs(allocation) | _FREE | unclaimed).items():
             if removed := len(left) - len(left := list(filter(fits, left))):
                 story.append(f"{removed} {reason}")
         if left:

@@ -7,8 +7,10 @@ import sqlalchemy as sa
 from inventory_api.states import Provision
 from inventory_api.tables import nodes
 from rackwright_common.db.columns import Row
+from rackwright_common.errors import Conflict
 from rackwright_common.reconciler.handlers import Done, Outcome, Reconciler, Run
-from scheduler.ledger import providers, stamps
+from scheduler.ledger import inventories, providers, stamps, traits
+from scheduler.tables import allocations as ledger_allocations
 from scheduler.tables import providers as provider_table
 
 
@@ -26,13 +28,42 @@ def is_free(node: Row) -> bool:
 def follow(conn: sa.Connection, before: Row | None, after: Row | None) -> None:
     """Make the ledger agree with a change of the node, in the same transaction."""
     old, new = _offer(before), _offer(after)
+    if (
+        before
+        and after
+        and before.resource_class not in (None, after.resource_class)
+        and inventories.in_use(conn, after.uuid)
+    ):
+        raise Conflict(
+            f"resource_class: the node is claimed as {ledger_class(before.resource_class)} through the "
+            "scheduler. "
+            "Release that first, or it could be given out twice."
+        )
     if new and after and new != old:
         if providers.find(conn, after.uuid) is None:
-            providers.create(conn, after.uuid, given_uuid=after.uuid)
-        providers.set_inventories(conn, after.uuid, {new[0]: providers.Inventory(1, 1)})
-        providers.set_traits(conn, after.uuid, new[1])
+            providers.create(conn, after.uuid, given_uuid=after.uuid, keeper=providers.Keeper.NODE)
+        inventories.report(conn, after.uuid, {new[0]: inventories.Inventory(1, 1)})
+        traits.report(conn, after.uuid, new[1])
     elif old and before and not new:
-        providers.remove_root(conn, before.uuid)
+        _withdraw(conn, before.uuid)
+
+
+def claimed(conn: sa.Connection) -> set[str]:
+    """The nodes that a consumer holds through the ledger."""
+    held = (
+        sa.select(provider_table.c.uuid)
+        .join(ledger_allocations)
+        .where(provider_table.c.keeper == providers.Keeper.NODE)
+    )
+    return set(conn.scalars(held))
+
+
+def _withdraw(conn: sa.Connection, node_uuid: str) -> None:
+    """One that is claimed shrinks to nothing but stays."""
+    if provider := providers.find(conn, node_uuid):
+        inventories.report(conn, node_uuid, {})
+        if not inventories.in_use(conn, node_uuid):
+            providers.delete(conn, provider)
 
 
 def _offer(node: Row | None) -> tuple[str, set[str]] | None:

@@ -13,6 +13,7 @@ import inventory_api.config
 import rackwright.portal.config
 import rackwright_common.config
 import scheduler.config
+import scheduler.old_options
 import state_api.config
 from rackwright_common import config_files
 from rackwright_common.config import LIBRARY_OPTIONS, OptionGroups
@@ -37,8 +38,11 @@ OPTIONS = _merged(
 )
 
 
+_PREDECESSORS = inspector.old_options.PREDECESSORS | scheduler.old_options.PREDECESSORS
+
+
 def load(files: Sequence[Path], state_dir: Path | None) -> tuple[cfg.ConfigOpts, list[str]]:
-    return config_files.load(files, OPTIONS, inspector.old_options.PREDECESSORS, state_dir=state_dir)
+    return config_files.load(files, OPTIONS, _PREDECESSORS, state_dir=state_dir)
 
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:

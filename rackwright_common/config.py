@@ -30,6 +30,9 @@ class Predecessors:
     renamed: Mapping[str, tuple[str, str]]
     retired: Mapping[str, str]  # Why each does not apply. A key may end in "=value", and may hold a *.
 
+    def __or__(self, other: "Predecessors") -> "Predecessors":
+        return Predecessors({**self.renamed, **other.renamed}, {**self.retired, **other.retired})
+
     def why_retired(self, key: str, value: str) -> str | None:
         names = key.replace("[", "<"), f"{key}={value}".replace("[", "<")
         for pattern, reason in self.retired.items():

@@ -1,12 +1,14 @@
 """The event log: what happened to a thing, and why."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 import sqlalchemy as sa
 
 from rackwright_common.db import clock, pages
-from rackwright_common.logs import current_cause
+from rackwright_common.logs import Cause, current_cause
 from rackwright_common.tables import events
 
 Level = Literal["info", "warning", "error"]
@@ -48,7 +50,20 @@ def record(
         repeat = {"count": events.c.count + 1, "last_at": now, "request_id": cause.request_id}
         conn.execute(events.update().where(events.c.id == latest.id).values(repeat))
         return
-    row = {
+    conn.execute(_INSERT, _row(subject, action, message, level, cause, now))
+
+
+def record_each(conn: sa.Connection, action: str, entries: Iterable[tuple[Subject, str, Cause]]) -> None:
+    """The first events of many things, in one statement. Each has its subject, message and cause."""
+    now = clock.now(conn)
+    rows = [_row(subject, action, storable(text), "info", cause, now) for subject, text, cause in entries]
+    conn.execute(_INSERT, rows)
+
+
+def _row(
+    subject: Subject, action: str, message: str, level: Level, cause: Cause, now: datetime
+) -> dict[str, object]:
+    return {
         "kind": subject.kind,
         "subject_id": subject.id,
         "subject_name": subject.name,
@@ -61,7 +76,6 @@ def record(
         "first_at": now,
         "last_at": now,
     }
-    conn.execute(_INSERT, row)
 
 
 def storable(message: str) -> str:

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Mapping
+from typing import Any
 
 import requests
 
@@ -11,9 +13,9 @@ from rackwright_common.errors import RackwrightError
 class RemoteError(RackwrightError):
     """A server refused or could not be reached."""
 
-    def __init__(self, message: str, *, status: int) -> None:
+    def __init__(self, message: str, *, status: int, body: Mapping[str, Any] | None = None) -> None:
         super().__init__(message, code="remote")
-        self.status = status
+        self.status, self.body = status, body or {}
 
     @property
     def may_pass(self) -> bool:
@@ -44,16 +46,20 @@ def unreachable(url: str, error: BaseException) -> RemoteError:
 
 def raise_for_refusal(response: requests.Response) -> None:
     if response.status_code >= 300:
-        raise RemoteError(_reason(response), status=response.status_code)
+        try:
+            body = dict(response.json())
+        except (ValueError, TypeError):
+            body = {}
+        reason = _reason(body) or f"{response.url} answered {response.status_code} {response.reason}."
+        raise RemoteError(reason, status=response.status_code, body=body)
 
 
-def _reason(response: requests.Response) -> str:
+def _reason(body: Mapping[str, Any]) -> str | None:
     try:
-        body = response.json()
         if "error_message" in body:
             return str(json.loads(body["error_message"])["faultstring"])
         if "errors" in body:
             return str(body["errors"][0]["detail"])
         return str(next(iter(body.values()))["message"])
     except (ValueError, LookupError, TypeError, AttributeError, StopIteration):
-        return f"{response.url} answered {response.status_code} {response.reason}."
+        return None

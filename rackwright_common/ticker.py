@@ -11,7 +11,9 @@ from rackwright_common.runtime import Runtime
 LOG = logging.getLogger(__name__)
 
 
-def repeat(runtime: Runtime, name: str, seconds: float, action: Callable[[], object]) -> None:
+def repeat(
+    runtime: Runtime, name: str, seconds: float, action: Callable[[], object], *, at_once: bool = False
+) -> None:
     """Run `action` every `seconds`, and when the signal `name` is heard, until the runtime closes."""
     wakeup, closing = threading.Event(), threading.Event()
 
@@ -38,6 +40,8 @@ def repeat(runtime: Runtime, name: str, seconds: float, action: Callable[[], obj
         wakeup.set()
         thread.join(10)
 
+    if at_once:
+        wakeup.set()
     thread = threading.Thread(target=tick, name=name, daemon=True)
     runtime.bus.subscribe(hear)
     thread.start()

@@ -1,6 +1,7 @@
 """Hosts: machines whose agent has joined. A host's uuid is that of its root provider."""
 
-from collections.abc import Collection
+import json
+from collections.abc import Collection, Mapping
 
 import sqlalchemy as sa
 
@@ -10,8 +11,9 @@ from rackwright_common.db import clock, pages
 from rackwright_common.db.columns import Row
 from rackwright_common.db.database import signal_after_commit
 from rackwright_common.errors import Conflict, NotFound, did_you_mean
-from scheduler.ledger import providers, stamps
+from scheduler.ledger import providers, stamps, traits
 from scheduler.tables import heartbeats, hosts
+from scheduler.vocabulary import DISABLED
 
 WORK_SIGNAL = "host-work"
 _NEW = "It is new. Enable it with 'rackwright host enable'."
@@ -25,10 +27,11 @@ def subject(host: Row) -> events.Subject:
 
 
 def create(conn: sa.Connection, name: str, *, enabled: bool) -> Row:
-    uuid, now = providers.create(conn, name), clock.now(conn)
+    uuid, now = providers.create(conn, name, keeper=providers.Keeper.HOST), clock.now(conn)
     state = {"enabled": enabled, "disabled_reason": None if enabled else _NEW, "up": True, "work_version": 0}
     conn.execute(hosts.insert(), {"uuid": uuid, "name": name, "joined_at": now} | state)
     conn.execute(heartbeats.insert(), {"host_uuid": uuid, "seen_at": now})
+    _show_disabled(conn, uuid, not enabled)
     return get(conn, uuid)
 
 
@@ -45,8 +48,23 @@ def get(conn: sa.Connection, ident: str) -> Row:
     )
 
 
-def page(conn: sa.Connection, window: pages.Window) -> pages.Page:
-    return pages.fetch(conn, _WITH_HEARTBEAT, window, hosts.c.uuid)
+def numbered(conn: sa.Connection, number: str) -> Row | None:
+    is_number = number.isascii() and number.isdigit() and len(number) < 10
+    return conn.execute(_WITH_HEARTBEAT.where(hosts.c.id == int(number))).first() if is_number else None
+
+
+def is_up(host: Row) -> bool:
+    return bool(host.up and not host.forced_down)
+
+
+def page(conn: sa.Connection, window: pages.Window, name_part: str | None = None) -> pages.Page:
+    named = [hosts.c.name.icontains(name_part, autoescape=True)] if name_part else []
+    return pages.fetch(conn, _WITH_HEARTBEAT.where(*named), window, hosts.c.uuid)
+
+
+def with_heartbeats(conn: sa.Connection, name: str | None = None) -> list[Row]:
+    named = [] if name is None else [hosts.c.name == name]
+    return list(conn.execute(_WITH_HEARTBEAT.where(*named).order_by(hosts.c.name)))
 
 
 def everyone(conn: sa.Connection) -> list[Row]:
@@ -63,11 +81,45 @@ def set_enabled(conn: sa.Connection, ident: str, enabled: bool, reason: str | No
     changes = {"enabled": enabled, "disabled_reason": None if enabled else reason}
     conn.execute(hosts.update().where(hosts.c.id == host.id).values(changes))
     stamps.mark_revised(conn, host.uuid)
+    _show_disabled(conn, host.uuid, not enabled)
     if enabled:
         events.record(conn, subject(host), "enabled", "Enabled: it may be given workloads.")
     else:
         events.record(conn, subject(host), "disabled", f"Disabled: {reason or 'no reason was given.'}")
     return get(conn, ident)
+
+
+def set_forced_down(conn: sa.Connection, ident: str, down: bool) -> None:
+    """It then gets no work, whatever its heartbeats say. What it holds stays claimed."""
+    stamps.lock(conn)
+    if (host := get(conn, ident)).forced_down != down:
+        _revise(conn, host.uuid, forced_down=down)
+        events.record(
+            conn, subject(host), "forced_down", "Forced down." if down else "No longer forced down."
+        )
+
+
+def describe(
+    conn: sa.Connection, host_uuid: str, address: str | None, capabilities: Mapping[str, object]
+) -> None:
+    """`capabilities` has the keys of `host_state.REPORTED`."""
+    stamps.lock(conn)
+    host, text = get(conn, host_uuid), json.dumps(capabilities, sort_keys=True)
+    if (host.address, host.capabilities) != (address, text):
+        _revise(conn, host_uuid, address=address, capabilities=text)
+
+
+def note_build(conn: sa.Connection, host_uuid: str, *, failed: bool, penalty_seconds: float) -> None:
+    """A success clears the count of failures, and so does the time that a penalty lasts."""
+    stamps.lock(conn)
+    host = get(conn, host_uuid)
+    if failed:
+        recent = host.failed_at and host.failed_at > clock.after(conn, -penalty_seconds)
+        _revise(
+            conn, host_uuid, failed_builds=host.failed_builds + 1 if recent else 1, failed_at=clock.now(conn)
+        )
+    elif host.failed_builds:
+        _revise(conn, host_uuid, failed_builds=0, failed_at=None)
 
 
 def announce_work(conn: sa.Connection, host_uuids: Collection[str]) -> int:
@@ -81,3 +133,14 @@ def announce_work(conn: sa.Connection, host_uuids: Collection[str]) -> int:
 
 def work_version(conn: sa.Connection, host_uuid: str) -> int:
     return int(conn.execute(sa.select(hosts.c.work_version).where(hosts.c.uuid == host_uuid)).scalar_one())
+
+
+def _revise(conn: sa.Connection, host_uuid: str, **values: object) -> None:
+    conn.execute(hosts.update().filter_by(uuid=host_uuid).values(values))
+    stamps.mark_revised(conn, host_uuid)
+
+
+def _show_disabled(conn: sa.Connection, host_uuid: str, disabled: bool) -> None:
+    """As Nova does, so that a query for candidates can leave the host out."""
+    others = traits.of(conn, host_uuid) - {DISABLED}
+    traits.replace(conn, host_uuid, others | {DISABLED} if disabled else others)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from rackwright_common.errors import Invalid
 from scheduler import vocabulary
-from scheduler.decisions import Traits
+from scheduler.decisions import Labels
 
 
 @dataclass(frozen=True)
 class Wants:
     resources: dict[str, int]
-    traits: Traits
+    traits: Labels
     other_keys: list[str]
 
 
@@ -40,4 +40,4 @@ def parse(specs: Mapping[str, str], field: str) -> Wants:
         except ValueError as error:
             sentence = str(error) if str(error).endswith((".", "?")) else f"{error}."
             raise Invalid(f"{field}.{key[:80]}: {sentence}") from None
-    return Wants(resources, Traits.model_validate(traits), other_keys)
+    return Wants(resources, Labels.model_validate(traits), other_keys)

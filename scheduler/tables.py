@@ -1,14 +1,16 @@
-"""Tables for the ledger, hosts and aggregates. All but `heartbeats` and `liveness` change under its lock."""
+"""Tables for the ledger, hosts and aggregates. All that a decision rests on changes under its lock."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Integer, Table
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Integer, Table, false
 
-from rackwright_common.db.columns import Json, Name, Serial, Time, Uuid, metadata
+from rackwright_common.db.columns import Json, Name, Serial, Text, Time, Uuid, metadata
 
 ledger_counter = Table(
     "ledger_counter",
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("count", BigInteger, nullable=False),
+    # The count at the last change of aggregates' names or metadata, or of the custom names.
+    Column("catalog", BigInteger, nullable=False, server_default="0"),
 )
 
 providers = Table(
@@ -20,6 +22,7 @@ providers = Table(
     Column("generation", BigInteger, nullable=False),
     Column("parent_uuid", Uuid),
     Column("root_uuid", Uuid, nullable=False, index=True),
+    Column("keeper", Name(16)),  # What it stands for, unless it was made through the Placement API.
 )
 
 # No foreign key: the row of a deleted provider stays, so that snapshots learn that it is gone.
@@ -29,6 +32,8 @@ root_stamps = Table(
     Column("root_uuid", Uuid, primary_key=True),
     Column("stamp", BigInteger, nullable=False, index=True),  # The count at its last change of any kind.
     Column("revision", BigInteger, nullable=False),  # The count at its last change other than a claim.
+    Column("consumers", Integer, nullable=False, server_default="0"),  # Those that have it as their host.
+    Column("building", Integer, nullable=False, server_default="0"),
 )
 
 inventories = Table(
@@ -41,22 +46,55 @@ inventories = Table(
     Column("max_unit", BigInteger, nullable=False),
     Column("allocation_ratio", Double, nullable=False),
     Column("used", BigInteger, nullable=False),  # The sum of its allocations.
+    Column("min_unit", BigInteger, nullable=False, server_default="1"),
+    Column("step_size", BigInteger, nullable=False, server_default="1"),
+    Column("edited", Boolean, nullable=False, server_default=false()),  # Through the Placement API.
 )
 
 provider_traits = Table(
     "provider_traits",
     metadata,
     Column("provider_uuid", Uuid, ForeignKey("resource_providers.uuid"), primary_key=True),
-    Column("trait", Name(), primary_key=True),
+    Column("trait", Name(), primary_key=True, index=True),
+    Column("reported", Boolean, nullable=False, server_default=false()),  # The next report may take it away.
 )
+
+custom_classes = Table("custom_classes", metadata, Column("name", Name(), primary_key=True))
+custom_traits = Table("custom_traits", metadata, Column("name", Name(), primary_key=True))
 
 consumers = Table(
     "consumers",
     metadata,
     Column("uuid", Uuid, primary_key=True),
-    Column("project_id", Name()),
+    Column("project_id", Name(), index=True),
     Column("user_id", Name()),
     Column("is_server", Boolean, nullable=False),
+    Column("generation", BigInteger, nullable=False, server_default="1"),
+    Column("consumer_type", Name()),
+    Column("host_uuid", Uuid, index=True),  # The root provider that it runs on.
+    Column("group_uuid", Uuid, index=True),
+    Column("building", Boolean, nullable=False, server_default=false()),
+)
+
+groups = Table(
+    "server_groups",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("uuid", Uuid, nullable=False, unique=True),
+    Column("name", Name(), nullable=False),
+    Column("project_id", Name(), nullable=False, index=True),  # Empty for the system's scope.
+    Column("user_id", Name()),
+    Column("policy", Name(32), nullable=False),
+    Column("max_server_per_host", Integer, nullable=False),
+)
+
+receipts = Table(
+    "schedule_receipts",
+    metadata,
+    Column("key_digest", Name(64), primary_key=True),  # Of the project and the idempotency key.
+    Column("request_digest", Name(64), nullable=False),
+    Column("reply", Json, nullable=False),
+    Column("expires_at", Time, nullable=False, index=True),
 )
 
 allocations = Table(
@@ -79,6 +117,21 @@ hosts = Table(
     Column("up", Boolean, nullable=False),
     Column("work_version", BigInteger, nullable=False, index=True),
     Column("joined_at", Time, nullable=False),
+    Column("forced_down", Boolean, nullable=False, server_default=false()),
+    Column("address", Name(64)),
+    Column("capabilities", Text),  # JSON, kept as text so that equal hosts are known without parsing.
+    Column("failed_builds", Integer, nullable=False, server_default="0"),
+    Column("failed_at", Time),
+)
+
+control_services = Table(
+    "control_services",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("uuid", Uuid, nullable=False, unique=True),
+    Column("host", Name(), nullable=False),
+    Column("program", Name(64), nullable=False),
+    Column("seen_at", Time, nullable=False),
 )
 
 heartbeats = Table(

@@ -75,4 +75,4 @@ def show_desired_state(call: Call) -> DesiredState:
 @routes.put("/v2.1/agent/workloads", AGENT, status=204)
 def report_workloads(call: Call, body: HostReport) -> None:
     with call.db.write() as conn:
-        assignments.take_report(conn, call.host_uuid, body.version, body.held)
+        assignments.take_report(conn, call.conf, call.host_uuid, body.version, body.held)

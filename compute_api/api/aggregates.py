@@ -1,11 +1,11 @@
-"""Aggregates and availability zones."""
+"""Aggregates."""
 
 from typing import Annotated
 
 import sqlalchemy as sa
 from pydantic import Field
 
-from rackwright_common.auth.rules import ADMIN, READER, SITE_READER, Rule
+from rackwright_common.auth.rules import ADMIN, SITE_READER, Rule
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Invalid
 from rackwright_common.http.call import Call
@@ -13,11 +13,10 @@ from rackwright_common.http.models import Input, Instant, Label, Output, SpecVal
 from rackwright_common.http.routes import Routes
 from rackwright_common.http.versions import Since
 from scheduler import aggregates
-from scheduler.aggregates import ZONE_KEY
+from scheduler.snapshot.catalog import ZONE_KEY
 
-READ = Rule("compute:aggregates:get", SITE_READER, "See aggregates, and the hosts in each zone.")
+READ = Rule("compute:aggregates:get", SITE_READER, "See aggregates.")
 MANAGE = Rule("compute:aggregates:manage", ADMIN, "Create, change and delete aggregates.")
-READ_ZONES = Rule("compute:zones:list", READER, "See the names of availability zones.")
 routes = Routes()
 
 
@@ -74,16 +73,6 @@ class AggregateList(Output):
     aggregates: list[Aggregate]
 
 
-class Zone(Output):
-    name: str = Field(serialization_alias="zoneName")
-    state: dict[str, bool] = Field(serialization_alias="zoneState")
-    hosts: dict[str, dict[str, dict[str, bool | None]]] | None
-
-
-class ZoneList(Output):
-    zones: list[Zone] = Field(serialization_alias="availabilityZoneInfo")
-
-
 @routes.get("/v2.1/os-aggregates", READ)
 def list_aggregates(call: Call) -> AggregateList:
     with call.db.read() as conn:
@@ -94,7 +83,9 @@ def list_aggregates(call: Call) -> AggregateList:
 @routes.post("/v2.1/os-aggregates", MANAGE)
 def create_aggregate(call: Call, body: NewAggregateBody) -> OneAggregate:
     with call.db.write() as conn:
-        return _one(conn, aggregates.create(conn, body.aggregate.name, body.aggregate.availability_zone))
+        return _one(
+            conn, aggregates.create(conn, call.conf, body.aggregate.name, body.aggregate.availability_zone)
+        )
 
 
 @routes.get("/v2.1/os-aggregates/<ident>", READ)
@@ -109,9 +100,7 @@ def update_aggregate(call: Call, ident: str, body: AggregateChangeBody) -> OneAg
     with call.db.write() as conn:
         return _one(
             conn,
-            aggregates.update(
-                conn, ident, call.conf.default_availability_zone, metadata, body.aggregate.name
-            ),
+            aggregates.update(conn, call.conf, ident, metadata, body.aggregate.name),
         )
 
 
@@ -123,53 +112,25 @@ def delete_aggregate(call: Call, ident: str) -> None:
 
 @routes.post("/v2.1/os-aggregates/<ident>/action", MANAGE)
 def act_on_aggregate(call: Call, ident: str, body: AggregateAction) -> OneAggregate:
-    default_zone = call.conf.default_availability_zone
     with call.db.write() as conn:
         match body.add_host, body.remove_host, body.set_metadata:
             case NamedHost(host=host), None, None:
-                return _one(conn, aggregates.add_host(conn, ident, host, default_zone))
+                return _one(conn, aggregates.add_host(conn, call.conf, ident, host))
             case None, NamedHost(host=host), None:
-                return _one(conn, aggregates.remove_host(conn, ident, host, default_zone))
+                return _one(conn, aggregates.remove_host(conn, call.conf, ident, host))
             case None, None, MetadataChange(metadata=metadata):
-                return _one(conn, aggregates.update(conn, ident, default_zone, metadata))
+                return _one(conn, aggregates.update(conn, call.conf, ident, metadata))
     raise Invalid("body: give exactly one of add_host, remove_host and set_metadata.")
-
-
-@routes.get("/v2.1/os-availability-zone", READ_ZONES)
-def list_zones(call: Call) -> ZoneList:
-    return ZoneList(
-        zones=[zone.model_copy(update={"hosts": None}) for zone in list_zones_with_hosts(call).zones]
-    )
-
-
-@routes.get("/v2.1/os-availability-zone/detail", READ)
-def list_zones_with_hosts(call: Call) -> ZoneList:
-    with call.db.read() as conn:
-        by_zone = aggregates.hosts_by_zone(conn, call.conf.default_availability_zone)
-    zones = [
-        Zone(
-            name=name,
-            state={"available": any(host.enabled and host.up for host in hosts)},
-            hosts={
-                host.name: {
-                    "rackwright-agent": {"active": host.enabled, "available": host.up, "updated_at": None}
-                }
-                for host in hosts
-            },
-        )
-        for name, hosts in sorted(by_zone.items())
-    ]
-    return ZoneList(zones=zones)
 
 
 def _one(conn: sa.Connection, aggregate: Row) -> OneAggregate:
     return OneAggregate(aggregate=_view(aggregate, aggregates.members(conn, aggregate)[aggregate.uuid]))
 
 
-def _view(aggregate: Row, members: list[Row]) -> Aggregate:
+def _view(aggregate: Row, members: list[str]) -> Aggregate:
     return Aggregate(
         **aggregate._asdict(),
         availability_zone=aggregate.zone,
-        hosts=[host.name for host in members],
+        hosts=members,
         metadata=aggregate.properties | ({ZONE_KEY: aggregate.zone} if aggregate.zone else {}),
     )

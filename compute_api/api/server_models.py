@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from compute_api.servers import Phase
 from rackwright_common.db.columns import Row
@@ -55,6 +55,11 @@ class NewServer(Input):
 
 class NewServerBody(Input):
     server: NewServer
+    hints: dict[Label, Any] = Field(
+        default={},
+        max_length=64,
+        validation_alias=AliasChoices("os:scheduler_hints", "OS-SCH-HNT:scheduler_hints"),
+    )
 
 
 class ServerQuery(Paged):

@@ -21,6 +21,7 @@ from rackwright_common.errors import Forbidden, Invalid, NotFound
 from rackwright_common.http.call import Call
 from rackwright_common.http.routes import Reply, Routes
 from scheduler import aggregates, hosts
+from scheduler.plugins.enabled import Enabled
 
 READ = Rule("compute:servers:get", READER, "See the project's servers.")
 READ_ALL = Rule(
@@ -85,6 +86,10 @@ def create_server(call: Call, body: NewServerBody) -> Reply[OneServer]:
             request = flavors.request_for(conn, flavor, *_destination(conn, call, new))
         except NotFound as error:  # The URL was right, so this is no 404.
             raise Invalid(error.message) from None
+        request = request.model_copy(
+            update={"project_id": call.caller.project_id, "image_id": images.LEASE.id}
+        )
+        request = call.runtime.part(Enabled).with_hints(conn, request, body.hints)
         server = view(
             call, servers.create(conn, fields | owner, flavor, request, call.conf.instance_build_timeout)
         )

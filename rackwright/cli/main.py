@@ -4,7 +4,20 @@ import sys
 
 import click
 
-from rackwright.cli import accelerators, agent, boot, db, demo, events, host, node, serve, state, user
+from rackwright.cli import (
+    accelerators,
+    agent,
+    boot,
+    db,
+    demo,
+    events,
+    host,
+    node,
+    schedule,
+    serve,
+    state,
+    user,
+)
 from rackwright_common.errors import RackwrightError
 
 
@@ -28,6 +41,9 @@ for command in (
     boot.boot,
     boot.ramdisk,
     host.host,
+    schedule.schedule,
+    schedule.release,
+    schedule.group,
     state.state,
     events.events,
     accelerators.accelerators,

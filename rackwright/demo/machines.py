@@ -78,13 +78,10 @@ def join(narrator: Narrator, client: Client, rack: Rack, zones: dict[str, list[M
     for zone, machines in zones.items():
         new = {"aggregate": {"name": f"rack-{zone}", "availability_zone": zone}}
         aggregate = client.call("compute", "POST", "/os-aggregates", new)["aggregate"]
+        action = f"/os-aggregates/{aggregate['id']}/action"
+        client.call("compute", "POST", action, {"set_metadata": {"metadata": {"rack": aggregate["name"]}}})
         for machine in machines:
-            client.call(
-                "compute",
-                "POST",
-                f"/os-aggregates/{aggregate['id']}/action",
-                {"add_host": {"host": machine.name}},
-            )
+            client.call("compute", "POST", action, {"add_host": {"host": machine.name}})
     narrator.say(
         f"Each host is linked to its node, now active. Aggregates make the zones {' and '.join(zones)}."
     )

@@ -1,5 +1,6 @@
 """Deciding rules with oslo.policy."""
 
+import functools
 import logging
 from collections.abc import Iterable
 from pathlib import Path
@@ -35,7 +36,14 @@ class Policy:
         if not self._enforcer.check_rules():
             raise SetupError(f"{path}: a rule refers to itself or to a rule that does not exist.")
 
+        # Asking takes as long as a small request. Only a check that calls a server can change its mind.
+        asks_server = any("http" in check for check in self._checks.values())
+        self._decide = self._enforce if asks_server else functools.lru_cache(4096)(self._enforce)
+
     def allows(self, caller: Caller, rule: Rule) -> bool:
+        return self._decide(caller, rule.name)
+
+    def _enforce(self, caller: Caller, name: str) -> bool:
         credentials = {
             "user_id": caller.user_id,
             "project_id": caller.project_id,
@@ -44,7 +52,7 @@ class Policy:
             "is_user": caller.user_id is not None,
             "is_host": caller.host_uuid is not None,
         }
-        return bool(self._enforcer.enforce(rule.name, {}, credentials))
+        return bool(self._enforcer.enforce(name, {}, credentials))
 
     def require(self, caller: Caller, rule: Rule) -> None:
         if not self.allows(caller, rule):

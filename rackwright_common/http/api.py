@@ -6,6 +6,7 @@ from typing import Any
 
 from rackwright_common.auth.rules import Rule
 from rackwright_common.errors import NotAcceptable, RackwrightError
+from rackwright_common.http.dialect import Dialect
 from rackwright_common.http.routes import Route
 from rackwright_common.http.versions import Microversions, Version
 
@@ -22,6 +23,8 @@ class Api:
     error_shape: ErrorShape
     microversions: Microversions | None = None
     too_new: type[RackwrightError] = NotAcceptable  # For a field or route above the request's version.
+    dialect: type[Dialect] = Dialect
+    html_errors: bool = False  # For a client that prefers HTML to JSON.
     catalog_path: str = ""
     implied_root: str = ""  # A path may leave this out, as Ironic's bookmark links do.
     json_suffix_below: Version | None = None  # Below this version, a path may end in ".json".

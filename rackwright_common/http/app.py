@@ -1,6 +1,7 @@
 """The Flask application of one API: version, caller, policy and input are settled before a handler runs."""
 
 import functools
+import html
 import json
 import logging
 import time
@@ -20,10 +21,11 @@ from rackwright_common.auth.caller import NOBODY, Caller
 from rackwright_common.auth.policy import Policy
 from rackwright_common.auth.rules import Rule
 from rackwright_common.db.database import TRANSIENT_ERRORS, describe
-from rackwright_common.http import json_input, versions
+from rackwright_common.http import versions
 from rackwright_common.http.api import Api
 from rackwright_common.http.call import Call
-from rackwright_common.http.routes import Held, Plain, Reply, Route, Shape
+from rackwright_common.http.dialect import Dialect
+from rackwright_common.http.routes import Empty, Held, Plain, Rendered, Reply, Route
 from rackwright_common.http.streams import Download, Upload
 from rackwright_common.logs import caused_by, current_cause, new_request_id
 from rackwright_common.runtime import Runtime
@@ -31,6 +33,7 @@ from rackwright_common.runtime import Runtime
 LOG = logging.getLogger(__name__)
 
 EXCHANGE = "rackwright.exchange"
+_ERROR_TYPES = ("application/json", "text/html")
 _UNVERSIONED = versions.Version(1, 0)
 _SAFE = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 
@@ -50,7 +53,11 @@ class ApiApp(flask.Flask):
         super().__init__(api.service_type, static_folder=None, root_path="/")
         self._api, self._runtime, self._policy = api, runtime, policy
         self._routes = api.routes
+        self._dialects = {False: api.dialect(api.too_new), True: Dialect(api.too_new)}
         self._matcher = _matcher(tuple((route.method, route.path) for route in api.routes))
+
+    def create_url_adapter(self, request: flask.Request | None) -> None:
+        """Flask's own routing would always fail, and its traceback would keep the reply in memory."""
 
     def route_for(self, method: str, path: str) -> Route | None:
         try:
@@ -73,8 +80,7 @@ class ApiApp(flask.Flask):
                 version = microversions.negotiate(headers) if microversions else _UNVERSIONED
                 response = self._serve(request, headers, version)
             except Exception as error:
-                refusal = _as_refusal(error)
-                response = _json(json.dumps(self._api.error_shape(refusal)), refusal.status, refusal.headers)
+                response = self._refuse(_as_refusal(error), request)
             response.headers["X-OpenStack-Request-Id"] = cause.request_id or ""
             if microversions:
                 response.headers.update(microversions.reply_headers(version))
@@ -89,6 +95,13 @@ class ApiApp(flask.Flask):
                 (time.perf_counter() - started) * 1000,
             )
         return response
+
+    def _refuse(self, refusal: errors.RackwrightError, request: flask.Request) -> flask.Response:
+        text = json.dumps(self._api.error_shape(refusal))
+        if self._api.html_errors and request.accept_mimetypes.best_match(_ERROR_TYPES) == "text/html":
+            page = f"<!doctype html><title>{refusal.status}</title><pre>{html.escape(text, False)}</pre>"
+            return flask.Response(page, refusal.status, _SAFE | refusal.headers, mimetype="text/html")
+        return _json(text, refusal.status, refusal.headers)
 
     def _serve(
         self, request: flask.Request, headers: dict[str, str], version: versions.Version
@@ -108,6 +121,7 @@ class ApiApp(flask.Flask):
             raise (route.too_old or self._api.too_new)(
                 f"This route needs version {route.since.version}; the request has {version}."
             )
+        arguments = _arguments(request)
         call = Call(
             self._runtime,
             self._policy,
@@ -116,22 +130,16 @@ class ApiApp(flask.Flask):
             origin=f"{request.scheme}://{request.host}",
             prefix=request.script_root,
             path=request.path,
-            arguments=_arguments(request),
+            arguments={name: values[-1] for name, values in arguments.items()},
             headers=headers,
             address=request.remote_addr or "",
         )
-        if route.query:
-            inputs["query"] = self._checked(route.query, call.arguments, version)
-        elif call.arguments:
-            raise errors.Invalid(f"{next(iter(call.arguments))[:80]}: this route takes no query arguments.")
-        if route.body and isinstance(exchange.body, bytes):
-            omitted = not exchange.body and route.body.is_optional
-            inputs["body"] = (
-                None if omitted else self._checked(route.body, json_input.parse(exchange.body), version)
-            )
-        elif "body" in route.hints:
-            inputs["body"] = exchange.body
-        return _render(route.handler(call, **inputs), route.status, version, exchange)
+        dialect = self._dialects[route.native]
+        inputs |= dialect.read(route, call, arguments, exchange.body)
+        response = _render(route.handler(call, **inputs), route.status, version, exchange)
+        for name, value in dialect.reply_headers(call, request.method, response.content_length).items():
+            response.headers.setlist(name, [value] if value else [])
+        return response
 
     def _matched(self, request: flask.Request, version: versions.Version) -> tuple[Route, dict[str, Any]]:
         path, where = request.path, (request.script_root + request.path)[:200]
@@ -142,9 +150,11 @@ class ApiApp(flask.Flask):
             if "\0" not in path:
                 return self._routes[endpoint], dict(arguments)
         except routing_errors.MethodNotAllowed as problem:
-            allowed = ", ".join(sorted(problem.valid_methods or ()))
+            allowed = ", ".join(sorted(set(problem.valid_methods or ()) - {"HEAD"}))
             raise errors.MethodNotAllowed(
                 f"{request.method} is not supported: {where} takes only {allowed}.",
+                code="no_method",
+                details={"method": request.method},
                 headers={"Allow": allowed},
             ) from None
         except routing_errors.HTTPException:
@@ -169,12 +179,6 @@ class ApiApp(flask.Flask):
                 return token.caller
         raise errors.Unauthorized("The token is unknown, expired or revoked. Sign in again.")
 
-    def _checked(self, shape: Shape, raw: object, version: versions.Version) -> Any:
-        value = json_input.validate(shape.adapter, raw, known=shape.names)
-        if self._api.microversions and (found := versions.too_new(value, version)):
-            raise self._api.too_new(f"{found[0]}: this needs version {found[1]}; the request has {version}.")
-        return value
-
 
 @functools.cache
 def _matcher(routes: tuple[tuple[str, str], ...]) -> routing.MapAdapter:
@@ -189,13 +193,12 @@ def _is_host(headers: Mapping[str, str]) -> bool:
     return headers.get("x-auth-token", "").startswith(secret_values.HOST_CREDENTIAL)
 
 
-def _arguments(request: flask.Request) -> dict[str, str]:
-    for name, values in request.args.lists():
-        if len(set(values)) > 1:
-            raise errors.Invalid(f"{name[:80]}: this is given more than once.")
-        if "\0" in values[0]:
+def _arguments(request: flask.Request) -> dict[str, list[str]]:
+    arguments = request.args.to_dict(flat=False) if request.query_string else {}
+    for name, values in arguments.items():
+        if any("\0" in value for value in values):
             raise errors.Invalid(f"{name[:80]}: text must not hold a NUL character.")
-    return request.args.to_dict()
+    return arguments
 
 
 def _render(result: object, status: int, version: versions.Version, exchange: Exchange) -> flask.Response:
@@ -208,14 +211,17 @@ def _render(result: object, status: int, version: versions.Version, exchange: Ex
             exchange.file = content
             content = b""
         return flask.Response(content, status, _SAFE | dict(result.headers), content_type=result.content_type)
-    if isinstance(result, Plain):
-        return _json(
-            pydantic_core.to_json(result.body, inf_nan_mode="null"), result.status or status, result.headers
-        )
     if result is None:
-        response = flask.Response(status=status)
+        result = Empty()
+    if isinstance(result, Empty):
+        response = flask.Response(status=result.status or status, headers=dict(result.headers))
         del response.headers["Content-Type"]
         return response
+    if isinstance(result, Plain):
+        text = pydantic_core.to_json(result.body, inf_nan_mode="null")
+        return _json(text, result.status or status, result.headers)
+    if isinstance(result, Rendered):
+        return _json(result.text, status)
     if isinstance(result, BaseModel):
         result = Reply(result)
     if not isinstance(result, Reply):

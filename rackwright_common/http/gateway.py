@@ -4,13 +4,15 @@ Slow and oversized requests are dealt with here on the event loop, where they co
 """
 
 import asyncio
+import io
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from typing import Any
 from urllib.parse import quote_from_bytes
 from weakref import WeakValueDictionary
 
-from a2wsgi import WSGIMiddleware
+from a2wsgi.wsgi import build_environ
 from oslo_config import cfg
 
 from rackwright_common.errors import TooLarge, TooSlow
@@ -29,9 +31,9 @@ class Gateway:
     def __init__(self, apps: Mapping[str, ApiApp], conf: cfg.ConfigOpts) -> None:
         """`apps` maps prefixes to applications. The one at "" takes whatever no other does."""
         self._apps = apps
-        self._threaded: dict[tuple[str, bool], Any] = {
-            (prefix, slow): WSGIMiddleware(app, workers=workers)  # type: ignore[arg-type]
-            for prefix, app in apps.items()
+        self._threads = {
+            (prefix, slow): ThreadPoolExecutor(workers, thread_name_prefix="request")
+            for prefix in apps
             for slow, workers in ((False, conf.api.threads), (True, _SLOW_THREADS))
         }
         self._body_timeout = conf.api.body_timeout
@@ -45,8 +47,8 @@ class Gateway:
         self._closing.set()
 
     def close(self) -> None:
-        for app in self._threaded.values():
-            app.executor.shutdown(wait=False)
+        for threads in self._threads.values():
+            threads.shutdown(wait=False)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         prefix = "/".join(scope["path"].split("/", 2)[:2])
@@ -60,14 +62,6 @@ class Gateway:
             "query_string": quote_from_bytes(scope["query_string"], _URL_CHARACTERS).encode(),
         }
         size, route = _declared_size(scope), self._apps[prefix].route_for(scope["method"], path)
-        withheld: list[Message] = []
-
-        async def send_unless_held(message: Message) -> None:
-            if exchange.held or exchange.file:
-                withheld.append(message)
-            else:
-                await send(message)
-
         async with AsyncExitStack() as slots:
             try:
                 if route and route.streams:
@@ -79,11 +73,16 @@ class Gateway:
                 exchange.refusal = refusal
             except ConnectionAbortedError:
                 return
-            await self._threaded[prefix, bool(route and route.slow)](scope, receive, send_unless_held)
+            start, body = await asyncio.get_running_loop().run_in_executor(
+                self._threads[prefix, bool(route and route.slow)], _run, self._apps[prefix], scope
+            )
         if exchange.held:
-            await self._hold(exchange.held, withheld[0], receive, send)
+            await self._hold(exchange.held, start, receive, send)
         elif exchange.file:
-            await send_file(exchange.file, withheld[0], receive, send, head=scope["method"] == "HEAD")
+            await send_file(exchange.file, start, receive, send, head=scope["method"] == "HEAD")
+        else:
+            await send(start)
+            await send({"type": "http.response.body", "body": body})
 
     async def _read(
         self, scope: Message, receive: Receive, size: int | None, limit: int, slots: AsyncExitStack
@@ -130,6 +129,21 @@ class Gateway:
         body = held.answer().model_dump_json().encode()
         await send(with_length(start, len(body)))
         await send({"type": "http.response.body", "body": body})
+
+
+def _run(app: ApiApp, scope: Any) -> tuple[Message, bytes]:
+    """The whole reply at once. Handing over each part would cost a trip to the event loop and back."""
+    start: Message = {"type": "http.response.start"}
+
+    def start_response(status: str, headers: list[tuple[str, str]]) -> None:
+        start["status"] = int(status[:3])
+        start["headers"] = [
+            (name.lower().encode("latin-1"), value.encode("latin-1")) for name, value in headers
+        ]
+
+    # The application takes the body from the exchange.
+    body = b"".join(app(build_environ(scope, io.BytesIO()), start_response))  # type: ignore[arg-type]
+    return start, body
 
 
 def _declared_size(scope: Message) -> int | None:

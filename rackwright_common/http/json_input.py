@@ -38,7 +38,7 @@ def parse_report(raw: bytes) -> Any:
 def _loaded(raw: bytes) -> Any:
     """The Content-Type is not consulted: old ramdisks send none."""
     if not raw or raw.isspace():
-        raise Invalid("The request needs a JSON body.")
+        raise Invalid("The request needs a JSON body.", code="not_json")
     if len(raw) > MAX_VALUES and sum(map(raw.count, (b",", b"[", b"{"))) > MAX_VALUES:
         raise TooLarge(f"The body has more than {MAX_VALUES} commas and brackets.")
     try:
@@ -46,7 +46,8 @@ def _loaded(raw: bytes) -> Any:
             raw.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False, cache_strings="keys"
         )
     except ValueError as error:
-        raise Invalid(_TOO_DEEP if "recursion" in str(error) else f"The body is not JSON: {error}.") from None
+        problem = _TOO_DEEP if "recursion" in str(error) else f"The body is not JSON: {error}."
+        raise Invalid(problem, code="not_json") from None
 
 
 def check_storable(value: object, *, place: tuple[str | int, ...] = ()) -> None:
@@ -96,10 +97,12 @@ def _sentence(problem: pydantic_core.ErrorDetails, known: Sequence[str]) -> str:
             return f"{place}: this field is not supported.{did_you_mean(name, others) or choices}"
         case "missing":
             return f"{place}: this field is required."
+        case "frozen_set_type":
+            return f"{place}: this must be a list."
         case "model_type" | "dict_type":
             return f"{place}: this must be a JSON object."
     message = problem["msg"].removeprefix("Value error, ").rstrip(".")
-    return f"{place}: {message[:1].lower()}{message[1:]}."
+    return f"{place}: {message[:1].lower()}{message[1:]}{'' if message.endswith('?') else '.'}"
 
 
 def _dotted(place: Sequence[str | int]) -> str:

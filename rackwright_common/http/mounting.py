@@ -40,7 +40,7 @@ def mount(apis: Mapping[str, Api], runtime: Runtime, policy: Policy) -> Gateway:
 
 
 def _common_routes(title: str, described: Mapping[str, Api]) -> Routes:
-    routes = Routes()
+    routes = Routes(native=True)
     document = functools.cache(lambda: openapi.document(title, described))
 
     @routes.get("/healthz", Open("Load balancers and service managers ask without a token."))

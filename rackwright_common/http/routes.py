@@ -44,6 +44,21 @@ class Plain(Generic[Model]):
 
 
 @dataclass(frozen=True)
+class Rendered(Generic[Model]):
+    """JSON text in the shape of a model."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Empty:
+    """No body, but headers or a status of its own."""
+
+    headers: Mapping[str, str] = field(default_factory=dict)
+    status: int | None = None
+
+
+@dataclass(frozen=True)
 class Held(Generic[Model]):
     """A long poll's reply. It waits on the event loop, holding no thread, and then calls `answer`."""
 
@@ -81,6 +96,7 @@ class Route:
     since: Since | None = None
     too_old: type[RackwrightError] | None = None  # Below `since`, where it is not the API's usual error.
     slow: bool = False  # It waits on something outside, so it gets threads that other routes do not need.
+    native: bool = False  # It is our own, so it does not follow its API's dialect.
     body_limit: int = DEFAULT_BODY_LIMIT
     also: tuple[Rule, ...] = ()  # Rules that the handler consults itself.
 
@@ -105,9 +121,11 @@ class Route:
     @functools.cached_property
     def result(self) -> Shape | None:
         annotation = self.hints["return"]
-        if typing.get_origin(annotation) in (Reply, Plain, Held):
+        if Empty in (choices := typing.get_args(annotation)):
+            annotation = choices[0]
+        if typing.get_origin(annotation) in (Reply, Plain, Rendered, Held):
             annotation = typing.get_args(annotation)[0]
-        return None if annotation in (type(None), Download) else Shape(annotation)
+        return None if annotation in (type(None), Download, Empty) else Shape(annotation)
 
 
 class _Options(TypedDict, total=False):
@@ -115,6 +133,7 @@ class _Options(TypedDict, total=False):
     since: Since
     too_old: type[RackwrightError]
     slow: bool
+    native: bool
     body_limit: int
     also: tuple[Rule, ...]
 

@@ -54,17 +54,20 @@ class Microversions:
         if wanted.strip().lower() == "latest":
             return self.highest
         if not (found := re.fullmatch(r"\s*([0-9]{1,6})\.([0-9]{1,6})\s*", wanted)):
-            raise Invalid(f"{HEADER}: {wanted[:40]!r} is not a version such as {self.highest}, or 'latest'.")
+            raise Invalid(
+                f"{HEADER}: invalid version string: {wanted[:40]}. "
+                f"Send one such as {self.highest}, or 'latest'."
+            )
         version = Version(int(found[1]), int(found[2]))
         if not self.lowest <= version <= self.highest:
             raise NotAcceptable(
-                f"Version {version} is not supported. This API has {self.lowest} to {self.highest}.",
+                f"Unacceptable version header: {version}. This API has {self.lowest} to {self.highest}.",
                 details={"min_version": str(self.lowest), "max_version": str(self.highest)},
             )
         return version
 
     def reply_headers(self, version: Version | None) -> dict[str, str]:
-        headers = {"Vary": ", ".join(filter(None, (HEADER, self.legacy_header)))}
+        headers = {"Vary": ", ".join(filter(None, (HEADER.lower(), self.legacy_header)))}
         if self.range_header:
             headers[self.range_header.format("Minimum")] = str(self.lowest)
             headers[self.range_header.format("Maximum")] = str(self.highest)

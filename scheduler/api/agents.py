@@ -6,15 +6,15 @@ from pydantic import Field
 
 from rackwright_common.auth.rules import HOST, Rule
 from rackwright_common.http.call import Call
-from rackwright_common.http.models import Amount, Input, Label, LenientInput, Output
+from rackwright_common.http.models import Amount, Input, Label, LenientInput, Output, ShortText
 from rackwright_common.http.routes import Held, Routes
 from scheduler import capacity, hosts
-from scheduler.ledger import providers
+from scheduler.ledger import traits
 from scheduler.liveness import Heartbeats
 from scheduler.work_watch import WorkWatch
 
 AGENT = Rule("placement:agent", HOST, "Report a host's liveness and capacity, and wait for its work.")
-routes = Routes()
+routes = Routes(native=True)
 
 
 class HeartbeatReply(Output):
@@ -26,7 +26,18 @@ class CapacityReport(LenientInput):
     memory_mb: Amount
     disk_gb: Amount
     architecture: Label
-    cpu_flags: list[str] = Field(default=[], max_length=2000)
+    cpu_flags: list[Annotated[str, Field(max_length=64)]] = Field(default=[], max_length=2000)
+    cpu_model: ShortText = ""
+    cpu_sockets: Amount = 1
+
+    def capabilities(self) -> dict[str, object]:
+        """A lease runs on the host's own system, which Nova calls the mode "exe"."""
+        cpu = {"arch": self.architecture, "model": self.cpu_model, "features": sorted(self.cpu_flags)}
+        return {
+            "cpu_info": {**cpu, "topology": {"sockets": self.cpu_sockets}},
+            "hypervisor_type": "lease",
+            "supported_instances": [[self.architecture, "lease", "exe"]],
+        }
 
 
 class WorkQuery(Input):
@@ -49,7 +60,8 @@ def report_capacity(call: Call, body: CapacityReport) -> None:
     totals = {"VCPU": body.cpus, "MEMORY_MB": body.memory_mb, "DISK_GB": body.disk_gb}
     with call.db.write() as conn:
         capacity.record(conn, call.conf, call.host_uuid, totals)
-        providers.set_traits(conn, call.host_uuid, capacity.cpu_traits(body.architecture, body.cpu_flags))
+        traits.report(conn, call.host_uuid, capacity.cpu_traits(body.architecture, body.cpu_flags))
+        hosts.describe(conn, call.host_uuid, call.address or None, body.capabilities())
 
 
 @routes.get("/agent/work", AGENT)

@@ -1,7 +1,5 @@
 """Listing, enabling and disabling hosts."""
 
-from collections import defaultdict
-
 import sqlalchemy as sa
 
 from rackwright_common.auth.rules import ADMIN, SITE_READER, Rule
@@ -9,11 +7,11 @@ from rackwright_common.db.columns import Row
 from rackwright_common.http.call import Call
 from rackwright_common.http.models import Input, Instant, Label, Output, Paged
 from rackwright_common.http.routes import Routes
-from scheduler import host_records, hosts
+from scheduler import host_totals, hosts
 
 READ = Rule("placement:hosts:read", SITE_READER, "See hosts and their capacity.")
 UPDATE = Rule("placement:hosts:update", ADMIN, "Enable and disable hosts.")
-routes = Routes()
+routes = Routes(native=True)
 
 
 class HostChange(Input):
@@ -22,8 +20,8 @@ class HostChange(Input):
 
 
 class HostResource(Output):
-    capacity: int = 0
-    free: int = 0
+    capacity: int
+    free: int
 
 
 class Host(Output):
@@ -33,6 +31,7 @@ class Host(Output):
     enabled: bool
     disabled_reason: str | None
     up: bool
+    forced_down: bool
     seen_at: Instant
     joined_at: Instant
     resources: dict[str, HostResource]  # Its devices' too.
@@ -63,17 +62,16 @@ def update_host(call: Call, ident: str, body: HostChange) -> Host:
 
 
 def _views(conn: sa.Connection, call: Call, rows: list[Row]) -> list[Host]:
-    records = host_records.load(conn, [row.uuid for row in rows], call.conf.default_availability_zone)
+    totals = host_totals.of(conn, [row.uuid for row in rows], call.conf.default_availability_zone)
     return [
-        Host(**row._mapping, availability_zone=records[row.uuid].zone, resources=_totals(records[row.uuid]))
+        Host(
+            **{name: value for name, value in row._asdict().items() if name != "up"},
+            up=hosts.is_up(row),
+            availability_zone=",".join(totals[row.uuid].zones),
+            resources={
+                name: HostResource(capacity=each.capacity, free=each.free)
+                for name, each in totals[row.uuid].resources.items()
+            },
+        )
         for row in rows
     ]
-
-
-def _totals(record: host_records.HostRecord) -> dict[str, HostResource]:
-    totals: dict[str, HostResource] = defaultdict(HostResource)
-    of_devices = ((device.kind.resource_class, device.inventory) for device in record.devices)
-    for name, inventory in (*record.inventories.items(), *of_devices):
-        totals[name].capacity += inventory.capacity
-        totals[name].free += inventory.free
-    return totals

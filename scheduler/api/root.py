@@ -13,6 +13,12 @@ from rackwright_common.logs import current_cause
 
 MICROVERSIONS = Microversions("placement", Version(1, 0), Version(1, 39))
 routes = Routes()
+# Placement's words for what the shared plumbing refuses.
+_LEADS = {
+    "no_route": "The resource could not be found. ",
+    "not_json": "Malformed JSON: ",
+    "no_method": "The method {method} is not allowed for this resource. ",
+}
 
 
 def error_shape(error: RackwrightError) -> dict[str, Any]:
@@ -21,8 +27,8 @@ def error_shape(error: RackwrightError) -> dict[str, Any]:
     entry = {
         "status": error.status,
         "title": HTTPStatus(error.status).phrase,
-        "detail": error.message,
-        "code": f"placement.{error.code}",
+        "detail": _LEADS.get(error.code, "").format(**details) + error.message,
+        "code": f"placement.{'undefined_code' if error.code in (type(error).code, *_LEADS) else error.code}",
         "request_id": current_cause().request_id,
     }
     return {"errors": [entry | details], **beside}
@@ -30,4 +36,6 @@ def error_shape(error: RackwrightError) -> dict[str, Any]:
 
 @routes.get("/", DISCOVERY)
 def list_versions(call: Call) -> VersionList:
-    return VersionList(versions=[major_version(call, "v1.0", "/", MICROVERSIONS)])
+    version = major_version(call, "v1.0", "/", MICROVERSIONS)
+    version.links[0].href = ""  # It is the document's own URL, whatever proxy stands before it.
+    return VersionList(versions=[version])

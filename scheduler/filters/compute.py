@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from scheduler.decisions import Request
 from scheduler.interfaces import Filter, Verdict
-from scheduler.snapshot import Snapshot
+from scheduler.snapshot.columns import Snapshot
 
 
 class ComputeFilter(Filter):

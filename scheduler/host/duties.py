@@ -24,4 +24,6 @@ class CapacityReport(Report):
             "disk_gb": disk // 2**30,
             "architecture": processor.architecture,
             "cpu_flags": processor.flags,
+            "cpu_model": processor.model_name[:255],
+            "cpu_sockets": processor.sockets,
         }

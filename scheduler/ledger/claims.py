@@ -1,97 +1,45 @@
-"""Claiming and releasing resources. The snapshot proposes; these functions have the last word."""
-
-import dataclasses
-from dataclasses import dataclass
+"""Claiming what the scheduler chose, and releasing it. The snapshot proposes; this has the last word."""
 
 import sqlalchemy as sa
 
-from rackwright_common.db.columns import Row
 from scheduler.decisions import Choice
-from scheduler.ledger import providers, stamps
-from scheduler.tables import allocations, consumers, inventories
-from scheduler.tables import providers as provider_table
-
-_ADD_USE = (
-    inventories.update()
-    .where(
-        inventories.c.provider_uuid == sa.bindparam("provider"),
-        inventories.c.resource_class == sa.bindparam("name"),
-    )
-    .values(used=inventories.c.used + sa.bindparam("amount"))
-)
-
-
-@dataclass(frozen=True)
-class Consumer:
-    uuid: str
-    project_id: str | None
-    user_id: str | None
-    is_server: bool = False  # Then only its deletion may release it.
+from scheduler.ledger import consumers, groups, stamps
+from scheduler.ledger.consumers import Consumer
+from scheduler.ledger.entries import Entries
+from scheduler.ledger.inventories import Inventory
+from scheduler.tables import consumers as consumer_table
+from scheduler.tables import inventories, providers
 
 
 def claim(conn: sa.Connection, consumer: Consumer, choice: Choice) -> bool:
-    """Take all of the choice, or return False with nothing written because the host has changed since."""
+    """Take all of the choice, or return False with nothing written because something has changed since."""
     stamps.lock(conn)
-    if stamps.revision(conn, choice.host_uuid) != choice.revision:
+    if any(stamps.revision(conn, root) != revision for root, revision in choice.revisions.items()):
         return False
-    rows = conn.execute(
-        sa.select(inventories).where(inventories.c.provider_uuid.in_(list(choice.allocations)))
-    )
-    room = {
-        (row.provider_uuid, row.resource_class): providers.Inventory.of(row).largest_claim for row in rows
-    }
-    wanted = [
-        (provider, name, amount)
-        for provider, amounts in choice.allocations.items()
-        for name, amount in amounts.items()
-    ]
-    if any(room.get((provider, name), 0) < amount for provider, name, amount in wanted):
+    if consumer.group_uuid and not groups.admits(conn, consumer.group_uuid, choice.host_uuid):
         return False
-    conn.execute(consumers.insert(), dataclasses.asdict(consumer))
-    conn.execute(
-        allocations.insert(),
-        [
-            {
-                "consumer_uuid": consumer.uuid,
-                "provider_uuid": provider,
-                "resource_class": name,
-                "used": amount,
-            }
-            for provider, name, amount in wanted
-        ],
-    )
-    _add_use(conn, wanted)
-    stamps.mark_usage(conn, choice.host_uuid)
+    offers = sa.select(inventories).join(providers).where(providers.c.uuid.in_(list(choice.allocations)))
+    for row in conn.execute(offers).all():
+        amount = choice.allocations[row.provider_uuid].get(row.resource_class)
+        if amount and row.used + amount > Inventory.of(row).capacity:
+            return False
+    entries = Entries()
+    entries.add(consumer._replace(host_uuid=choice.host_uuid), choice.allocations, choice.revisions)
+    entries.write(conn)
     return True
 
 
 def release(conn: sa.Connection, consumer_uuid: str) -> None:
     stamps.lock(conn)
-    if held := held_by(conn, consumer_uuid):
-        _add_use(conn, [(row.provider_uuid, row.resource_class, -row.used) for row in held])
-    conn.execute(allocations.delete().where(allocations.c.consumer_uuid == consumer_uuid))
-    conn.execute(consumers.delete().where(consumers.c.uuid == consumer_uuid))
-    for root in {row.root_uuid for row in held}:
-        stamps.mark_usage(conn, root)
+    if consumer := consumers.find(conn, consumer_uuid):
+        entries = Entries()
+        entries.remove(consumer, consumers.held_by(conn, consumer_uuid))
+        entries.write(conn)
 
 
-def find_consumer(conn: sa.Connection, consumer_uuid: str) -> Consumer | None:
-    row = conn.execute(sa.select(consumers).where(consumers.c.uuid == consumer_uuid)).first()
-    return Consumer(*row) if row else None
-
-
-def held_by(conn: sa.Connection, consumer_uuid: str) -> list[Row]:
-    query = sa.select(allocations, provider_table.c.root_uuid, provider_table.c.generation).join(
-        provider_table
-    )
-    return list(conn.execute(query.where(allocations.c.consumer_uuid == consumer_uuid)))
-
-
-def has_servers(conn: sa.Connection, host_uuid: str) -> bool:
-    query = sa.select(consumers.c.uuid).join(allocations).where(allocations.c.provider_uuid == host_uuid)
-    return conn.execute(query.where(consumers.c.is_server).limit(1)).first() is not None
-
-
-def _add_use(conn: sa.Connection, amounts: list[tuple[str, str, int]]) -> None:
-    conn.execute(_ADD_USE, [{"provider": p, "name": name, "amount": amount} for p, name, amount in amounts])
-    providers.raise_generation(conn, {provider for provider, _, _ in amounts})
+def end_build(conn: sa.Connection, consumer_uuid: str, host_uuid: str) -> None:
+    """It no longer counts among its host's I/O operations."""
+    stamps.lock(conn)
+    building = consumer_table.update().filter_by(uuid=consumer_uuid, building=True)
+    if conn.execute(building.values(building=False)).rowcount:
+        stamps.mark_usage(conn, {host_uuid: (0, -1)})

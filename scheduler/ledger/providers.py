@@ -1,132 +1,187 @@
-"""Resource providers, their inventories and their traits. A host is a root; each device is its child."""
+"""Resource providers and their trees. A host is a root; each of its devices is a child."""
 
-import dataclasses
 import uuid
-from collections.abc import Mapping, Set
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection
+from enum import StrEnum
 
 import sqlalchemy as sa
 
 from rackwright_common.db.columns import Row
-from rackwright_common.db.writes import or_conflict, upsert
-from rackwright_common.errors import NotFound
-from scheduler.ledger import stamps
-from scheduler.tables import inventories, provider_aggregates, provider_traits, providers
+from rackwright_common.errors import Conflict, Invalid, NotFound
+from scheduler.ledger import groups, stamps
+from scheduler.tables import (
+    allocations,
+    consumers,
+    inventories,
+    provider_aggregates,
+    provider_traits,
+    providers,
+    root_stamps,
+)
+
+_BY_UUID = sa.select(providers).where(providers.c.uuid == sa.bindparam("provider"))
+_RAISE = (
+    providers.update()
+    .where(providers.c.uuid == sa.bindparam("provider"))
+    .values(generation=providers.c.generation + sa.literal_column("1"))
+)
 
 
-@dataclass(frozen=True)
-class Inventory:
-    total: int
-    max_unit: int
-    reserved: int = 0
-    allocation_ratio: float = 1.0
-    used: int = dataclasses.field(default=0, compare=False)
+class Keeper(StrEnum):
+    """What a provider stands for, if Rackwright made it and keeps it up to date."""
 
-    @classmethod
-    def of(cls, row: Row) -> "Inventory":
-        return cls(row.total, row.max_unit, row.reserved, row.allocation_ratio, row.used)
+    HOST = "host"
+    DEVICE = "device"
+    NODE = "node"
 
-    @property
-    def capacity(self) -> int:
-        return max(0, int((self.total - self.reserved) * self.allocation_ratio))
 
-    @property
-    def free(self) -> int:
-        return max(0, self.capacity - self.used)
+def find(conn: sa.Connection, provider_uuid: str) -> Row | None:
+    return conn.execute(_BY_UUID, {"provider": provider_uuid}).first()
 
-    @property
-    def largest_claim(self) -> int:
-        return min(self.free, self.max_unit)
+
+def get(conn: sa.Connection, provider_uuid: str, purpose: str = "") -> Row:
+    if row := find(conn, provider_uuid):
+        return row
+    raise NotFound(f"No resource provider with uuid {provider_uuid[:80]} found{purpose}.")
+
+
+def find_root_named(conn: sa.Connection, name: str) -> Row | None:
+    return conn.execute(sa.select(providers).filter_by(name=name, parent_uuid=None)).first()
+
+
+def locked(conn: sa.Connection, provider_uuid: str, generation: int | None = None) -> Row:
+    """The provider, under the ledger's lock, provided that it is at the generation that the caller saw."""
+    stamps.lock(conn)
+    provider = get(conn, provider_uuid)
+    if generation not in (None, provider.generation):
+        raise Conflict(
+            f"There is a resource provider generation conflict on {provider.name} "
+            f"(actual: {provider.generation}, given: {generation}). "
+            "Resource provider's generation already changed. Please update the generation and try again.",
+            code="concurrent_update",
+        )
+    return provider
 
 
 def create(
-    conn: sa.Connection, name: str, *, parent_uuid: str | None = None, given_uuid: str | None = None
+    conn: sa.Connection,
+    name: str,
+    *,
+    parent_uuid: str | None = None,
+    given_uuid: str | None = None,
+    keeper: Keeper | None = None,
 ) -> str:
     stamps.lock(conn)
     new = given_uuid or str(uuid.uuid4())
-    root = get(conn, parent_uuid).root_uuid if parent_uuid else new
-    row = {"uuid": new, "name": name, "generation": 0, "parent_uuid": parent_uuid, "root_uuid": root}
-    with or_conflict(f"A resource provider named {name} already exists.", code="duplicate_name"):
-        conn.execute(providers.insert(), row)
+    if parent_uuid == new:
+        raise Invalid("The parent provider UUID cannot be same as UUID.")
+    _check_unused(conn, name, given_uuid)
+    root = _parent(conn, parent_uuid).root_uuid if parent_uuid else new
+    place = {"parent_uuid": parent_uuid, "root_uuid": root, "keeper": keeper}
+    conn.execute(providers.insert(), {"uuid": new, "name": name, "generation": 0, **place})
     (stamps.mark_revised if parent_uuid else stamps.mark_new)(conn, root)
     return new
 
 
-def remove_root(conn: sa.Connection, provider_uuid: str) -> None:
-    """Of a provider that has no children. One that is in use shrinks to nothing but stays."""
-    set_inventories(conn, provider_uuid, {})
-    if not inventories_of(conn, provider_uuid):
-        for table in (provider_traits, provider_aggregates):
-            conn.execute(table.delete().filter_by(provider_uuid=provider_uuid))
-        conn.execute(providers.delete().filter_by(uuid=provider_uuid))
+def rename(conn: sa.Connection, provider: Row, name: str) -> None:
+    if name != provider.name:
+        refuse_if_kept(provider, "renamed")
+        _check_unused(conn, name, None)
+        conn.execute(providers.update().filter_by(uuid=provider.uuid).values(name=name))
+        stamps.mark_revised(conn, provider.root_uuid)
 
 
-def find(conn: sa.Connection, provider_uuid: str) -> Row | None:
-    return conn.execute(sa.select(providers).where(providers.c.uuid == provider_uuid)).first()
-
-
-def get(conn: sa.Connection, provider_uuid: str) -> Row:
-    if row := find(conn, provider_uuid):
-        return row
-    raise NotFound(f"No resource provider with uuid {provider_uuid} found.")
-
-
-def listing(conn: sa.Connection, *, name: str | None = None, in_tree: str | None = None) -> list[Row]:
-    query = sa.select(providers).order_by(providers.c.id)
-    if name is not None:
-        query = query.where(providers.c.name == name)
-    if in_tree is not None:
-        member = providers.alias()
-        query = query.where(
-            providers.c.root_uuid.in_(sa.select(member.c.root_uuid).where(member.c.uuid == in_tree))
+def move(conn: sa.Connection, provider: Row, parent_uuid: str | None) -> None:
+    """With all that is below it. A parent of None makes it a root."""
+    refuse_if_kept(provider, "moved")
+    root = _parent(conn, parent_uuid).root_uuid if parent_uuid else provider.uuid
+    moving = _subtree(conn, provider)
+    if parent_uuid in moving:
+        raise Invalid(
+            "That parent is the provider or lies below it: creating loop in the provider tree is not allowed."
         )
-    return list(conn.execute(query))
+    conn.execute(providers.update().filter_by(uuid=provider.uuid).values(parent_uuid=parent_uuid))
+    if root != provider.root_uuid:
+        conn.execute(providers.update().where(providers.c.uuid.in_(moving)).values(root_uuid=root))
+        stamps.mark_new(conn, root)
+        _rehouse_consumers(conn, provider.root_uuid, root)
+    stamps.mark_revised(conn, provider.root_uuid)
 
 
-def inventories_of(conn: sa.Connection, provider_uuid: str) -> dict[str, Inventory]:
-    rows = conn.execute(sa.select(inventories).where(inventories.c.provider_uuid == provider_uuid))
-    return {row.resource_class: Inventory.of(row) for row in rows}
+def delete(conn: sa.Connection, provider: Row) -> None:
+    children = sa.select(providers.c.name).filter_by(root_uuid=provider.root_uuid, parent_uuid=provider.uuid)
+    if conn.execute(children.limit(1)).first():
+        raise Conflict(
+            f"Unable to delete parent resource provider {provider.uuid}: It has child resource providers.",
+            code="resource_provider.cannot_delete_parent",
+        )
+    if conn.execute(sa.select(allocations).filter_by(provider_uuid=provider.uuid).limit(1)).first():
+        raise Conflict(
+            f"Unable to delete resource provider {provider.uuid}: Resource provider has allocations.",
+            code="resource_provider.inuse",
+        )
+    for table in (inventories, provider_traits, provider_aggregates):
+        conn.execute(table.delete().filter_by(provider_uuid=provider.uuid))
+    conn.execute(providers.delete().filter_by(uuid=provider.uuid))
+    stamps.mark_revised(conn, provider.root_uuid)
 
 
-def traits_of(conn: sa.Connection, provider_uuid: str) -> set[str]:
-    mine = provider_traits.c.provider_uuid == provider_uuid
-    return set(conn.scalars(sa.select(provider_traits.c.trait).where(mine)))
+def refuse_if_kept(provider: Row, what: str) -> None:
+    if provider.keeper:
+        raise Conflict(
+            f"The provider {provider.name} stands for a {provider.keeper} and follows it, "
+            f"so it cannot be {what} here.",
+            code="resource_provider.kept",
+        )
 
 
-def set_inventories(conn: sa.Connection, provider_uuid: str, wanted: Mapping[str, Inventory]) -> bool:
-    """Write only what differs, and say whether anything did. A class in use shrinks to nothing but stays."""
-    stamps.lock(conn)
-    present = inventories_of(conn, provider_uuid)
-    wanted = {name: Inventory(0, 0) for name, held in present.items() if held.used} | dict(wanted)
-    if wanted == present:
-        return False
-    mine = inventories.c.provider_uuid == provider_uuid
-    conn.execute(inventories.delete().where(mine, inventories.c.resource_class.not_in(list(wanted))))
-    for name, inventory in wanted.items():
-        if inventory != present.get(name):
-            terms = {key: value for key, value in dataclasses.asdict(inventory).items() if key != "used"}
-            key = {"provider_uuid": provider_uuid, "resource_class": name}
-            upsert(conn, inventories, key | terms | {"used": 0}, terms)
-    _revised(conn, provider_uuid)
-    return True
+def raise_generation(conn: sa.Connection, provider_uuids: Collection[str]) -> None:
+    if provider_uuids:
+        conn.execute(_RAISE, [{"provider": each} for each in provider_uuids])
 
 
-def set_traits(conn: sa.Connection, provider_uuid: str, traits: Set[str]) -> None:
-    stamps.lock(conn)
-    if traits != traits_of(conn, provider_uuid):
-        conn.execute(provider_traits.delete().where(provider_traits.c.provider_uuid == provider_uuid))
-        if traits:
-            conn.execute(
-                provider_traits.insert(), [{"provider_uuid": provider_uuid, "trait": t} for t in traits]
-            )
-        _revised(conn, provider_uuid)
-
-
-def raise_generation(conn: sa.Connection, provider_uuids: Set[str]) -> None:
-    which = providers.c.uuid.in_(sorted(provider_uuids))
-    conn.execute(providers.update().where(which).values(generation=providers.c.generation + 1))
-
-
-def _revised(conn: sa.Connection, provider_uuid: str) -> None:
-    raise_generation(conn, {provider_uuid})
+def mark_changed(conn: sa.Connection, provider_uuid: str) -> None:
+    raise_generation(conn, [provider_uuid])
     stamps.mark_revised(conn, get(conn, provider_uuid).root_uuid)
+
+
+def _check_unused(conn: sa.Connection, name: str, given_uuid: str | None) -> None:
+    if given_uuid and find(conn, given_uuid):
+        raise Conflict(
+            f"Conflicting resource provider uuid: {given_uuid} already exists.", code="duplicate_name"
+        )
+    if conn.execute(sa.select(providers.c.id).filter_by(name=name)).first():
+        raise Conflict(f"Conflicting resource provider name: {name} already exists.", code="duplicate_name")
+
+
+def _parent(conn: sa.Connection, parent_uuid: str) -> Row:
+    if not (parent := find(conn, parent_uuid)):
+        raise Invalid(f"The parent provider UUID does not exist: {parent_uuid}.")
+    if parent.keeper == Keeper.NODE:  # It leaves the ledger whenever the node is not free.
+        refuse_if_kept(parent, "given children")
+    return parent
+
+
+def _subtree(conn: sa.Connection, provider: Row) -> list[str]:
+    children = defaultdict(list)
+    for row in conn.execute(sa.select(providers).filter_by(root_uuid=provider.root_uuid)):
+        children[row.parent_uuid].append(row.uuid)
+    found = [provider.uuid]
+    for each in found:
+        found.extend(children[each])
+    return found
+
+
+def _rehouse_consumers(conn: sa.Connection, old_root: str, new_root: str) -> None:
+    """Those that hold nothing in their old tree any more now run on the new one."""
+    left = sa.select(allocations).join(providers).filter_by(root_uuid=old_root)
+    gone = ~left.where(allocations.c.consumer_uuid == consumers.c.uuid).exists()
+    conn.execute(consumers.update().filter_by(host_uuid=old_root).where(gone).values(host_uuid=new_root))
+    groups.require_intact(
+        conn, conn.scalars(sa.select(consumers.c.group_uuid).filter_by(host_uuid=new_root)).all()
+    )
+    for root in (old_root, new_root):
+        housed = sa.select(sa.func.count()).select_from(consumers).filter_by(host_uuid=root)
+        counts = {"consumers": conn.scalar(housed), "building": conn.scalar(housed.filter_by(building=True))}
+        conn.execute(root_stamps.update().filter_by(root_uuid=root).values(counts))

@@ -1,11 +1,11 @@
 """Prefers hosts with more free disk."""
 
-from scheduler.interfaces import FreeResourceWeigher
+from scheduler.plugins.headroom import HeadroomWeigher
 
 
-class DiskWeigher(FreeResourceWeigher):
+class DiskWeigher(HeadroomWeigher):
+    option = "disk_weight_multiplier"
     resource_class = "DISK_GB"
-    multiplier_option = "disk_weight_multiplier"
 
 
 NAME = "disk"

@@ -1,11 +1,11 @@
 """Prefers hosts with more free memory."""
 
-from scheduler.interfaces import FreeResourceWeigher
+from scheduler.plugins.headroom import HeadroomWeigher
 
 
-class RamWeigher(FreeResourceWeigher):
+class RamWeigher(HeadroomWeigher):
+    option = "ram_weight_multiplier"
     resource_class = "MEMORY_MB"
-    multiplier_option = "ram_weight_multiplier"
 
 
 NAME = "ram"

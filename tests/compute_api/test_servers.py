@@ -42,7 +42,7 @@ def test_a_server_is_filtered_weighed_bound_and_active_only_once_its_host_confir
     assert placed["request_id"] == created["request_id"]
     assert placed["message"] == (
         "2 of 4 hosts fit. Ruled out: 1 outside zone east; 1 without 1 free PGPU [CUSTOM_NVIDIA_2330]. "
-        "Chose best with score 3.00 (ram 1.00, cpu 1.00, disk 1.00)."
+        "Chose best with score 3.00 (cpu 1.00, disk 1.00, ram 1.00)."
     )
 
 

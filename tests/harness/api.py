@@ -146,6 +146,37 @@ class User(Http):
             self.put_in_aggregate(self.aggregate(f"{zone}-{name}", zone), name)
         return host
 
+    def add_provider(self, name, inventories=(), *, traits=(), aggregates=(), root="/placement", **fields):
+        """Through the Placement API. An inventory is a total, or all of its terms."""
+        path = f"{root}/resource_providers"
+        uuid = self.post(path, {"name": name, **fields})["uuid"]
+        terms = {
+            key: each if isinstance(each, dict) else {"total": each}
+            for key, each in dict(inventories).items()
+        }
+        for kind, names in (("resource_classes", terms), ("traits", traits)):
+            for custom in (each for each in names if each.startswith("CUSTOM_")):
+                self.put(f"{root}/{kind}/{custom}")
+        parts = {"inventories": terms, "traits": list(traits), "aggregates": list(aggregates)}
+        for generation, (part, value) in enumerate((part, value) for part, value in parts.items() if value):
+            self.put(f"{path}/{uuid}/{part}", {part: value, "resource_provider_generation": generation})
+        return uuid
+
+    def schedule(self, resources=None, expect=200, **terms):
+        return self.post("/placement/schedule", {"resources": resources or {}, **terms}, expect=expect)
+
+    def hosts_for(self, resources=None, **terms):
+        return [each["host"] for each in self.schedule(resources, **terms)["placements"]]
+
+    def set_metadata(self, aggregate, **metadata):
+        self.post(f"/compute/v2.1/os-aggregates/{aggregate}/action", {"set_metadata": {"metadata": metadata}})
+
+    def rack(self, name, *hosts, **metadata):
+        self.set_metadata(number := self.aggregate(name), rack=name, **metadata)
+        for host in hosts:
+            self.put_in_aggregate(number, host)
+        return number
+
     def aggregate(self, name, zone=None):
         return self.post(
             "/compute/v2.1/os-aggregates", {"aggregate": {"name": name, "availability_zone": zone}}

@@ -35,8 +35,8 @@ def rackwright(*arguments, **more):
     return run([*RACKWRIGHT, *arguments], **more)
 
 
-def peer(name):
-    path = ROOT / ".venv-peers/bin" / name
+def peer(name, environment="peers"):
+    path = ROOT / f".venv-{environment}/bin" / name
     if not path.exists():
         pytest.skip(f"{name} is not installed. Run make test-all.")
     return path

@@ -39,6 +39,14 @@ MACHINE = {
     "cpu": {"count": 1, "flags": ["aes"]},
     "disks": [{"size": 1}],
 }
+PROVIDER = "11111111-2222-3333-4444-666666666666"
+HOLDING = {
+    "allocations": {PROVIDER: {"resources": {"VCPU": 1}}},
+    "project_id": "p",
+    "user_id": "u",
+    "consumer_generation": None,
+    "consumer_type": "JOB",
+}
 # A body that each route would take, to be spoiled one value at a time.
 BODIES = {
     "POST /identity/v3/auth/tokens": sign_in_body("nobody", "password", {"project": {"name": "admin"}}),
@@ -144,6 +152,40 @@ BODIES = {
         "availability_zone": "nova",
         "required_traits": ["CUSTOM_A"],
     },
+    "POST /placement/schedule/capacity": {
+        "members": [
+            {"resources": {"VCPU": 1}, "count": 2, "any_traits": ["HW_CPU_X86_AVX2"], "aggregates": []}
+        ],
+        "hints": {"different_host": [UUID], "build_near_host_ip": "127.0.0.1", "cidr": "/8", "group": None},
+        "extra_specs": {"capabilities:free_ram_mb": ">= 1"},
+        "image_properties": {"hw_architecture": "x86_64", "img_hv_requested_version": ">=1"},
+        "pack_by": "availability_zone",
+        "spread_by": "host",
+        "spread_limit": 2,
+    },
+    "POST /placement/groups": {"name": "g", "policy": "anti-affinity", "max_server_per_host": 2},
+    "POST /placement/resource_providers": {"name": "p2", "uuid": None, "parent_provider_uuid": PROVIDER},
+    f"PUT /placement/resource_providers/{PROVIDER}": {"name": "p", "parent_provider_uuid": None},
+    f"PUT /placement/resource_providers/{PROVIDER}/aggregates": {
+        "aggregates": [UUID],
+        "resource_provider_generation": 1,
+    },
+    f"PUT /placement/resource_providers/{PROVIDER}/traits": {
+        "traits": ["HW_NUMA_ROOT"],
+        "resource_provider_generation": 1,
+    },
+    f"POST /placement/resource_providers/{PROVIDER}/inventories": {
+        "resource_class": "VGPU",
+        "total": 4,
+        "reserved": 0,
+        "allocation_ratio": 1.0,
+        "step_size": 1,
+    },
+    f"PUT /placement/allocations/{UUID}": HOLDING,
+    "POST /placement/reshaper": {
+        "inventories": {PROVIDER: {"resource_provider_generation": 1, "inventories": {"VCPU": {"total": 8}}}},
+        "allocations": {UUID: HOLDING},
+    },
     "PATCH /placement/hosts/h": {"enabled": True, "disabled_reason": "r"},
     "POST /accelerator/v2/device_profiles": [
         {
@@ -200,6 +242,7 @@ def callers(shared_site):
         shared_site.write_states({"a.sls": ""}),
     )
     admin.post("/baremetal/v1/ports", {"node_ident": "n", "name": "port", "address": "52:54:00:00:00:07"})
+    admin.add_provider("p", {"VCPU": 8}, uuid=PROVIDER)
     host = admin.add_host("h", gpus=[H100])
     return lambda path: host if "/agent/" in path else admin
 

@@ -32,6 +32,13 @@ GUARDED = [
 ]
 
 
+LEDGER_WRITES = {
+    f"{method} {path}"
+    for method, path, _ in GUARDED
+    if method != "GET" and path.startswith("/placement/") and not re.search("/agent/|/hosts", path)
+}
+
+
 def let_in(caller, refusal=403):
     """The guarded routes on which the caller gets past policy."""
     return {
@@ -63,11 +70,11 @@ def test_a_host_reaches_only_the_agents_routes_and_no_user_reaches_those(shared_
     ("role", "project", "writes"),
     [
         ("reader", "lab", set()),
-        ("reader", None, set()),
-        ("member", None, set()),
+        ("reader", None, {"POST /placement/schedule/capacity"}),
+        ("member", None, {"POST /placement/schedule/capacity"}),
         ("member", "lab", {"POST /compute/v2.1/servers", "DELETE /compute/v2.1/servers/<server_id>"}),
         ("manager", "lab", {"POST /compute/v2.1/servers", "DELETE /compute/v2.1/servers/<server_id>"}),
-        ("service", "lab", {"POST /placement/schedule", "DELETE /placement/allocations/<consumer_uuid>"}),
+        ("service", "lab", LEDGER_WRITES),
     ],
 )
 def test_what_each_role_may_change_and_whether_it_sees_the_site(shared_site, role, project, writes):

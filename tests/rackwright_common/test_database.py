@@ -178,6 +178,59 @@ def migrate(db, revision):
         command.upgrade(settings, revision)
 
 
+def insert(db, rows):
+    with db.write() as conn:
+        for name, row in rows:
+            types = columns.metadata.tables[name].c
+            conn.execute(sa.table(name, *(sa.column(key, types[key].type) for key in row)).insert(), row)
+
+
+def test_the_ledger_of_the_second_schema_comes_through_whole_even_if_the_migration_is_repeated(
+    empty, tmp_path, database_url
+):
+    migrate(empty, "0002")
+    host, card, job = (f"11111111-2222-3333-4444-55555555555{number}" for number in range(3))
+    moment, offer = (
+        datetime.now(UTC),
+        {"reserved": 0, "allocation_ratio": 1.0, "used": 1, "total": 4, "max_unit": 4},
+    )
+    state = {"enabled": False, "up": True, "work_version": 0, "joined_at": moment}
+    insert(
+        empty,
+        [
+            ("resource_providers", {"uuid": host, "name": "h", "generation": 3, "root_uuid": host}),
+            (
+                "resource_providers",
+                {"uuid": card, "name": "c", "generation": 1, "root_uuid": host, "parent_uuid": host},
+            ),
+            ("root_stamps", {"root_uuid": host, "stamp": 0, "revision": 0}),
+            ("hosts", {"uuid": host, "name": "h", **state}),
+            ("heartbeats", {"host_uuid": host, "seen_at": moment}),
+            ("inventories", {"provider_uuid": card, "resource_class": "CUSTOM_AICHIP", **offer}),
+            ("provider_traits", {"provider_uuid": card, "trait": "CUSTOM_FAST"}),
+            ("consumers", {"uuid": job, "project_id": "p", "user_id": "u", "is_server": False}),
+            (
+                "allocations",
+                {"consumer_uuid": job, "provider_uuid": card, "resource_class": "CUSTOM_AICHIP", "used": 1},
+            ),
+        ],
+    )
+    migrate(empty, "0003")
+    with empty.write() as conn:
+        conn.exec_driver_sql(f"UPDATE {schema.VERSION_TABLE} SET version_num = '0002'")
+    with closing(Site(tmp_path, database_url)) as site:
+        admin, query = (
+            site.admin,
+            "resources=CUSTOM_AICHIP:3&required=CUSTOM_FAST&root_required=COMPUTE_STATUS_DISABLED",
+        )
+        assert len(admin.get(f"/placement/allocation_candidates?{query}")["allocation_requests"]) == 1
+        assert admin.get(f"/placement/allocations/{job}")["consumer_generation"] == 1
+        assert "stands for a device" in admin.refusal(409, "DELETE", f"/placement/resource_providers/{card}")
+        assert admin.get("/compute/v2.1/os-hosts/h")["host"][-1]["resource"]["project"] == "p"
+        admin.delete(f"/placement/allocations/{job}")
+        assert admin.free("h", "CUSTOM_AICHIP") == 4
+
+
 def test_nodes_from_the_first_schema_come_through_whole_even_if_the_migration_is_repeated(
     empty, tmp_path, database_url
 ):
@@ -218,10 +271,7 @@ def test_nodes_from_the_first_schema_come_through_whole_even_if_the_migration_is
             "processed": True,
         },
     }
-    with empty.write() as conn:
-        for name, row in rows.items():
-            types = columns.metadata.tables[name].c
-            conn.execute(sa.table(name, *(sa.column(key, types[key].type) for key in row)).insert(), row)
+    insert(empty, rows.items())
     migrate(empty, "0002")
     with empty.write() as conn:  # As MariaDB is left by a crash before the last step.
         conn.exec_driver_sql(f"UPDATE {schema.VERSION_TABLE} SET version_num = '0001'")

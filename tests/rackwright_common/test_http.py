@@ -2,7 +2,7 @@ import http.client
 import json
 import re
 import socket
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import pytest
 import sqlalchemy as sa
@@ -57,13 +57,14 @@ def test_each_api_refuses_in_its_own_shape(api, prefix, message_of):
 
 
 def test_a_wrong_method_lists_the_right_ones(api):
-    assert api.request("PUT", NODES, expect=405).headers["Allow"] == "GET, HEAD, POST"
+    assert api.request("PUT", NODES, expect=405).headers["Allow"] == "GET, POST"
 
 
 @pytest.mark.parametrize("service", assembly.SERVICES.values(), ids=lambda service: service.name)
 def test_discovery_needs_no_token_and_its_links_resolve(shared_site, service):
     text = shared_site.anyone.request("GET", service.api.prefix).text
-    links = re.findall(r'"href": ?"([^"]+)"', text)
+    here = shared_site.url + service.api.prefix
+    links = [urljoin(here, link) for link in re.findall(r'"href": ?"([^"]*)"', text)]
     assert links
     for link in links:
         assert link.startswith(shared_site.url + service.api.prefix)
@@ -95,7 +96,7 @@ def test_a_version_out_of_range_gives_the_range(api):
     reply = api.request("GET", NODES, headers=at("baremetal 1.115"), expect=406)
     assert reply.headers["X-OpenStack-Ironic-API-Maximum-Version"] == "1.96"
     assert "X-OpenStack-Ironic-API-Version" not in reply.headers
-    assert "is not a version" in api.refusal(400, "GET", NODES, headers=at("baremetal one"))
+    assert "invalid version string" in api.refusal(400, "GET", NODES, headers=at("baremetal one"))
 
 
 def test_newer_fields_are_hidden_from_older_versions_and_refused_from_them(api):
@@ -193,6 +194,8 @@ def test_only_the_routes_that_need_a_large_body_accept_one():
         "/v1/continue",
         "/v1/continue_inspection",
         "/v1/node_imports",
+        "/allocations",
+        "/reshaper",
         "/v1/agent/inventory",
         "/v1/agent/jobs/<job_uuid>/result",
     }

@@ -26,7 +26,7 @@ def test_another_packages_filter_is_used_and_its_failure_spoils_only_one_request
     admin.add_host("small", cpus=16)
     admin.add_host("large", cpus=64)
     assert "raised ValueError" in admin.refusal(
-        409, "POST", "/placement/schedule", {"resources": {"VCPU": 13}}
+        500, "POST", "/placement/schedule", {"resources": {"VCPU": 13}}
     )
     reply = admin.post("/placement/schedule", {"resources": {"VCPU": 1}})
     assert reply["explanation"]["summary"] == "1 of 2 hosts fits. Ruled out: 1 too small to bother."

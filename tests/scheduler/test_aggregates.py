@@ -1,3 +1,5 @@
+import socket
+
 AGGREGATES = "/compute/v2.1/os-aggregates"
 
 
@@ -14,7 +16,11 @@ def test_an_aggregates_metadata_makes_and_unmakes_a_zone(admin):
     ]
     assert (changed["hosts"], changed["metadata"]) == (["h"], {"availability_zone": "east", "switch": "7"})
     zones = admin.get("/compute/v2.1/os-availability-zone/detail")["availabilityZoneInfo"]
-    assert {zone["zoneName"]: list(zone["hosts"]) for zone in zones} == {"east": ["h"], "nova": ["other"]}
+    assert {zone["zoneName"]: list(zone["hosts"]) for zone in zones} == {
+        "east": ["h"],
+        "nova": ["other"],
+        "internal": [socket.gethostname()],
+    }
     ask = {"resources": {"VCPU": 1}, "availability_zone": "east", "dry_run": True}
     assert admin.post("/placement/schedule", ask)["placements"][0]["host"] == "h"
     act(admin, rack, set_metadata={"metadata": {"availability_zone": None}})

@@ -3,22 +3,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from scheduler import host_records
-from scheduler.decider import Decider
+from scheduler.deciding.decider import Decider
 from scheduler.decisions import Request
 from scheduler.ledger import claims
+from scheduler.ledger.consumers import Consumer
+from scheduler.snapshot import loading
 from tests.harness.api import H100, L4
 from tests.harness.waiting import until
 
 
-def schedule(admin, resources, expect=200, **terms):
-    return admin.post("/placement/schedule", {"resources": resources, **terms}, expect=expect)
-
-
 def test_a_claim_is_seen_in_the_ledger_and_released(admin):
     admin.add_host("h", gpus=[H100, L4])
-    [placed] = schedule(
-        admin, {"VCPU": 2, "PGPU": 1}, required_traits=["CUSTOM_NVIDIA_27B8", "HW_CPU_X86_AVX2"]
+    [placed] = admin.schedule(
+        {"VCPU": 2, "PGPU": 1}, required_traits=["CUSTOM_NVIDIA_27B8", "HW_CPU_X86_AVX2"]
     )["placements"]
     root, _, l4 = (each["uuid"] for each in admin.get("/placement/resource_providers")["resource_providers"])
     assert placed["allocations"] == {root: {"resources": {"VCPU": 2}}, l4: {"resources": {"PGPU": 1}}}
@@ -31,16 +28,16 @@ def test_a_claim_is_seen_in_the_ledger_and_released(admin):
     }
     admin.delete(path, expect=204)
     admin.delete(path, expect=404)
-    assert len(schedule(admin, {"VCPU": 16, "PGPU": 2})["placements"][0]["allocations"]) == 3
+    assert len(admin.schedule({"VCPU": 16, "PGPU": 2})["placements"][0]["allocations"]) == 3
 
 
 def test_a_refusal_counts_the_hosts_that_each_constraint_removed(admin):
-    assert "none has joined" in str(schedule(admin, {"VCPU": 1}, 409))
+    assert "none has joined" in str(admin.schedule({"VCPU": 1}, 409))
     admin.add_host("far", gpus=[H100] * 8, zone="west")
     admin.add_host("off", gpus=[H100] * 8, zone="east", enable=False)
     admin.add_host("plain", zone="east")
     admin.add_host("near", gpus=[H100] * 3, zone="east")
-    reply = schedule(admin, {"VCPU": 1, "PGPU": 4}, 409, availability_zone="east")
+    reply = admin.schedule({"VCPU": 1, "PGPU": 4}, 409, availability_zone="east")
     summary = "No host fits. Ruled out: 1 outside zone east; 1 not enabled; "
     summary += "2 without 4 free PGPU (the most on one is 3)."
     assert reply["errors"][0]["detail"] == reply["explanation"]["summary"] == summary
@@ -53,12 +50,12 @@ def test_a_refusal_counts_the_hosts_that_each_constraint_removed(admin):
 
 def test_a_gang_is_all_or_nothing_and_a_dry_run_claims_nothing(admin):
     admin.add_host("a"), admin.add_host("b")
-    assert "Only 4 of 5 fit" in schedule(admin, {"VCPU": 8}, 409, count=5)["explanation"]["summary"]
+    assert "Only 4 of 5 fit" in admin.schedule({"VCPU": 8}, 409, count=5)["explanation"]["summary"]
     assert [
-        each["consumer_uuid"] for each in schedule(admin, {"VCPU": 8}, count=4, dry_run=True)["placements"]
+        each["consumer_uuid"] for each in admin.schedule({"VCPU": 8}, count=4, dry_run=True)["placements"]
     ] == [None] * 4
     assert admin.free("a", "VCPU") == admin.free("b", "VCPU") == 16
-    assert Counter(each["host"] for each in schedule(admin, {"VCPU": 8}, count=4)["placements"]) == {
+    assert Counter(each["host"] for each in admin.schedule({"VCPU": 8}, count=4)["placements"]) == {
         "a": 2,
         "b": 2,
     }
@@ -71,13 +68,16 @@ def test_weighers_scale_from_zero_to_the_best_and_are_multiplied(start_site, mul
     ).admin
     admin.add_host("tight", memory_mb=1000)
     admin.add_host("roomy", memory_mb=4000)
-    [placed] = schedule(admin, {"VCPU": 1})["placements"]
-    assert (placed["host"], placed["scores"]) == (winner, {"ram": ram_score, "cpu": 1.0, "disk": 1.0})
+    [placed] = admin.schedule({"VCPU": 1})["placements"]
+    assert (placed["host"], {name: score for name, score in placed["scores"].items() if score}) == (
+        winner,
+        {"ram": ram_score, "cpu": 1.0, "disk": 1.0},
+    )
 
 
 def test_ties_are_spread(admin):
     admin.add_host("a"), admin.add_host("b")
-    assert {schedule(admin, {"VCPU": 1}, dry_run=True)["placements"][0]["host"] for _ in range(40)} == {
+    assert {admin.schedule({"VCPU": 1}, dry_run=True)["placements"][0]["host"] for _ in range(40)} == {
         "a",
         "b",
     }
@@ -87,7 +87,7 @@ def test_racing_claims_fill_the_capacity_exactly(admin):
     for name in "abc":
         admin.add_host(name, gpus=[H100] * 4)
     with ThreadPoolExecutor(8) as pool:
-        replies = list(pool.map(lambda _: schedule(admin, {"PGPU": 1}, "any"), range(20)))
+        replies = list(pool.map(lambda _: admin.schedule({"PGPU": 1}, "any"), range(20)))
     taken = [
         provider
         for reply in replies
@@ -99,17 +99,15 @@ def test_racing_claims_fill_the_capacity_exactly(admin):
 
 def test_only_changed_hosts_are_read_again(admin, monkeypatch):
     admin.add_host("a"), admin.add_host("b")
-    schedule(admin, {"VCPU": 99}, 409)
+    admin.schedule({"VCPU": 99}, 409)
     changed, load, loaded = (
         admin.patch("/placement/hosts/b", {"enabled": False})["uuid"],
-        host_records.load,
+        loading.trees,
         [],
     )
-    monkeypatch.setattr(
-        host_records, "load", lambda conn, uuids, zone: loaded.extend(uuids) or load(conn, uuids, zone)
-    )
+    monkeypatch.setattr(loading, "trees", lambda conn, uuids: loaded.extend(uuids) or load(conn, uuids))
     for _ in range(2):
-        assert "1 not enabled" in str(schedule(admin, {"VCPU": 99}, 409))
+        assert "1 not enabled" in str(admin.schedule({"VCPU": 99}, 409))
     assert loaded == [changed]
 
 
@@ -117,14 +115,11 @@ def test_the_database_has_the_last_word_on_a_stale_choice(site, admin):
     admin.add_host("h")
 
     def decide(*amounts):
-        with site.runtime.db.read() as conn:
-            return Decider(site.runtime).decide(
-                conn, [Request(resources={"VCPU": amount}) for amount in amounts]
-            )
+        return Decider(site.runtime).propose([Request(resources={"VCPU": amount}) for amount in amounts])
 
     def claim(name, decision):
         with site.runtime.db.write() as conn:
-            return claims.claim(conn, claims.Consumer(name, None, None), decision.placements[0])
+            return claims.claim(conn, Consumer(name, None, None), decision.placements[0])
 
     assert [(bool(each.placements), each.final) for each in decide(17, 10, 10)] == [
         (False, True),
@@ -143,5 +138,5 @@ def test_new_ratios_reach_hosts_that_have_already_reported(site, admin):
     site.start("[DEFAULT]\ncpu_allocation_ratio = 4\nreserved_host_cpus = 2\n")
     assert until(lambda: admin.free("h", "VCPU") == 56)
     assert "the most on one is 16" in str(
-        schedule(admin, {"VCPU": 17}, 409)
+        admin.schedule({"VCPU": 17}, 409)
     )  # No workload outgrows the machine.

@@ -1,0 +1,1 @@
+"""Allocation candidates: every way in which a Placement query can be met."""

@@ -1,0 +1,1 @@
+"""Choosing hosts for workloads, on the snapshot."""

@@ -1,0 +1,23 @@
+"""Passes hosts that have none of the consumers in the hint `different_host`."""
+
+from collections.abc import Iterator
+
+from scheduler.decisions import Request
+from scheduler.interfaces import Filter, Verdict
+from scheduler.plugins import hints
+from scheduler.snapshot.columns import Snapshot
+
+
+class DifferentHostFilter(Filter):
+    hints = ("different_host",)
+
+    def validate(self, request: Request) -> None:
+        hints.uuids(request, "different_host")
+
+    def check(self, hosts: Snapshot, request: Request) -> Iterator[Verdict]:
+        if named := hints.uuids(request, "different_host"):
+            yield Verdict(NAME, ~hosts.marking(hosts.census.rows_of(named)), "with one of different_host")
+
+
+NAME = "DifferentHostFilter"
+FILTER = DifferentHostFilter

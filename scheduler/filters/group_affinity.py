@@ -1,0 +1,18 @@
+"""Passes the host of an affinity group's members, or any host while it has none."""
+
+from collections.abc import Iterator
+
+from scheduler.decisions import Request
+from scheduler.interfaces import Filter, Verdict
+from scheduler.ledger.groups import Policy
+from scheduler.snapshot.columns import Snapshot
+
+
+class ServerGroupAffinityFilter(Filter):
+    def check(self, hosts: Snapshot, request: Request) -> Iterator[Verdict]:
+        if (group := hosts.census.group(request, Policy.AFFINITY)) and group.on_host.any():
+            yield Verdict(NAME, group.on_host > 0, f"without the members of the group {group.name}")
+
+
+NAME = "ServerGroupAffinityFilter"
+FILTER = ServerGroupAffinityFilter

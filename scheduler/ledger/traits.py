@@ -1,0 +1,45 @@
+"""Providers' traits. Those that an operator adds outlast the reports of a provider's keeper."""
+
+from collections.abc import Set
+
+import sqlalchemy as sa
+
+from scheduler.ledger import names, providers, stamps
+from scheduler.tables import provider_traits
+
+
+def of(conn: sa.Connection, provider_uuid: str) -> set[str]:
+    return set(_held(conn, provider_uuid))
+
+
+def report(conn: sa.Connection, provider_uuid: str, traits: Set[str]) -> None:
+    """For a provider's keeper: replace the traits that it reported before."""
+    stamps.lock(conn)
+    held = _held(conn, provider_uuid)
+    names.TRAITS.add_missing(conn, traits - held.keys())
+    gone = {trait for trait, reported in held.items() if reported} - traits
+    _change(conn, provider_uuid, traits - held.keys(), gone, reported=True)
+
+
+def replace(conn: sa.Connection, provider_uuid: str, traits: Set[str]) -> None:
+    stamps.lock(conn)
+    held = of(conn, provider_uuid)
+    _change(conn, provider_uuid, traits - held, held - traits, reported=False)
+
+
+def _held(conn: sa.Connection, provider_uuid: str) -> dict[str, bool]:
+    rows = conn.execute(sa.select(provider_traits).filter_by(provider_uuid=provider_uuid))
+    return {row.trait: row.reported for row in rows}
+
+
+def _change(
+    conn: sa.Connection, provider_uuid: str, new: Set[str], gone: Set[str], *, reported: bool
+) -> None:
+    if gone:
+        mine = provider_traits.delete().filter_by(provider_uuid=provider_uuid)
+        conn.execute(mine.where(provider_traits.c.trait.in_(gone)))
+    if new:
+        rows = [{"provider_uuid": provider_uuid, "trait": trait, "reported": reported} for trait in new]
+        conn.execute(provider_traits.insert(), rows)
+    if new or gone:
+        providers.mark_changed(conn, provider_uuid)

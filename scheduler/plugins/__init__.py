@@ -1,0 +1,1 @@
+"""Loading filters and weighers, and what they are built from."""

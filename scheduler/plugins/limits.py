@@ -1,0 +1,47 @@
+"""What the filters that limit a host's load have in common. Each has a form that aggregates can override."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from scheduler.decisions import Request
+from scheduler.interfaces import Filter, Verdict
+from scheduler.snapshot.columns import Amounts, Snapshot
+
+
+class CountLimit(Filter):
+    option: ClassVar[str]
+    things: ClassVar[str]
+    per_aggregate: ClassVar[bool] = False
+
+    @abstractmethod
+    def counts(self, hosts: Snapshot) -> Amounts: ...
+
+    def check(self, hosts: Snapshot, request: Request) -> Iterator[Verdict]:
+        limit = self.conf.filter_scheduler[self.option]
+        room = (hosts.setting(self.option, limit, int) if self.per_aggregate else limit) - self.counts(hosts)
+        lacking = f"with as many {self.things} as {self.option} allows"
+        yield Verdict(type(self).__name__, room > 0, lacking, room=room if self.grows_with(request) else None)
+
+    def grows_with(self, request: Request) -> bool:
+        return True
+
+
+class RatioLimit(Filter):
+    """The ledger holds every host to its inventory's ratio, with or without these filters."""
+
+    resource_class: ClassVar[str]
+    aggregate_key: ClassVar[str | None] = None
+
+    def check(self, hosts: Snapshot, request: Request) -> Iterator[Verdict]:
+        name = self.resource_class
+        if (amount := request.resources.get(name)) and self.aggregate_key in hosts.catalog.values:
+            ratio, total = hosts.setting(self.aggregate_key or "", np.inf), hosts.total(name)
+            with np.errstate(
+                invalid="ignore"
+            ):  # A host without the class may get it from a sharing provider.
+                free = np.where(total > 0, np.floor(total * ratio - hosts.taken(name)), np.inf)
+            lacking = f"without {amount} free {name} at their aggregate's {self.aggregate_key}"
+            yield Verdict(type(self).__name__, free >= amount, lacking, free, amount, np.floor(free / amount))

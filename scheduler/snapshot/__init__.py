@@ -1,0 +1,1 @@
+"""This process's copy of the ledger, on which decisions are made."""
