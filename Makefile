@@ -14,7 +14,7 @@ demo: $(VENV)/.runtime
 test: $(VENV)/.test
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
-test-all: $(VENV)/.all .venv-peers/.installed .venv-ironic/.installed
+test-all: $(VENV)/.all .venv-peers/.installed .venv-ironic/.installed .venv-placement/.installed .venv-nova/.installed
 	$(BIN)/pytest -n 3 --dist worksteal -m "not rig" --no-skips $(ARGS)
 
 test-rigs: $(VENV)/.all .venv-peers/.installed .ramdisk/ipa.initramfs
@@ -26,16 +26,16 @@ lint: $(VENV)/.all
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.all .venv-ironic/.installed
-	$(BIN)/python benchmarks/startup.py
-	$(BIN)/python -m benchmarks.inspection $(ARGS)
+bench: $(VENV)/.all .venv-ironic/.installed .venv-placement/.installed
+	@missed=0; for name in $(or $(ARGS),scheduling inspection startup); do \
+		$(BIN)/python -m benchmarks.$$name || missed=1; done; exit $$missed
 
 samples: $(VENV)/.runtime
 	$(BIN)/oslo-config-generator --namespace rackwright --wrap-width 100 --output-file etc/rackwright.conf.sample
 	$(BIN)/oslopolicy-sample-generator --namespace rackwright --output-file etc/policy.yaml.sample
 
 clean:
-	rm -rf $(VENV) .venv-peers .venv-ironic .ramdisk .tox build dist *.egg-info
+	rm -rf $(VENV) .venv-* .ramdisk .tox build dist *.egg-info
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rackwright needs Python 3.11 or newer. Name one: make PYTHON=python3.11")'
@@ -53,7 +53,7 @@ $(VENV)/.all: setup.cfg constraints.txt | $(BIN)/pip
 	$(PIP) --editable '.[test,lint,postgresql,mysql]'
 	@touch $@ $(VENV)/.test $(VENV)/.runtime
 
-# Stock clients, emulators and Ironic get their own environments, so that they share no library with the product.
+# Stock clients, emulators and peers get their own environments, so that they share no library with the product.
 .venv-%/.installed: tests/%.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --quiet --disable-pip-version-check --requirement $<
