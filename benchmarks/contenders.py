@@ -1,4 +1,4 @@
-"""Rackwright and Ironic, each on its own PostgreSQL database, behind one interface."""
+"""Rackwright and its peers, each on its own PostgreSQL database, behind one interface."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,7 @@ from tests.harness import reports, servers
 from tests.harness.api import Http, User
 from tests.harness.commands import RACKWRIGHT, Daemon
 from tests.harness.ironic import HOOKS, ironic
+from tests.harness.placement import FOR_WIDE_TREES, placement
 from tests.harness.site import write_config
 
 
@@ -99,7 +100,7 @@ class Contender:
 
 
 @contextmanager
-def rackwright(folder: Path, config: str = "") -> Iterator[Contender]:
+def rackwright(folder: Path, config: str = "", prefix: str = "/baremetal") -> Iterator[Contender]:
     folder.mkdir()
     with servers.database("postgresql", folder) as url:
         path = write_config(
@@ -109,7 +110,7 @@ def rackwright(folder: Path, config: str = "") -> Iterator[Contender]:
             folder / "log", [*RACKWRIGHT, "serve", "--config-file", path, "--listen", "127.0.0.1:0"]
         )
         try:
-            api = Http(f"{daemon.url}/baremetal", User.admin_of(folder / "state").token)
+            api = Http(daemon.url + prefix, User.admin_of(folder / "state").token)
             with psycopg.connect(url, autocommit=True) as database:
                 yield Contender("Rackwright", api, daemon.process.pid, database)
         finally:
@@ -124,3 +125,13 @@ def peer(folder: Path) -> Iterator[Contender]:
         psycopg.connect(url, autocommit=True) as database,
     ):
         yield Contender("Ironic", api, process.pid, database)
+
+
+@contextmanager
+def tuned_placement(folder: Path) -> Iterator[Contender]:
+    with (
+        servers.database("postgresql", folder) as url,
+        placement(folder, url, FOR_WIDE_TREES) as (api, process),
+        psycopg.connect(url, autocommit=True) as database,
+    ):
+        yield Contender("Placement", api, process.pid, database)

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import contenders
+from benchmarks import contenders, targets
 from benchmarks.contenders import Contender
 from tests.harness import reports
 
@@ -151,12 +151,7 @@ def main() -> int:
         ("Callback cost with 10,000 nodes, to that with none", grown, "at most", 1.15),
         ("Peak memory with 1,000 at once, MB", megabytes, "at most", 500),
     ]
-    missed = 0
-    for what, figure, bound, target in results:
-        met = figure >= target if bound == "at least" else figure <= target
-        missed += not met
-        print(f"{what}: {figure:.2f} ({bound} {target}){'' if met else ': MISSED'}")
-    return int(missed > 0)
+    return targets.report(results)
 
 
 if __name__ == "__main__":
