@@ -56,7 +56,7 @@ def test_from_an_unknown_machine_to_a_gpu_workload(site, openstack):
         ("rack-a", "east")
     ]
     assert openstack("availability zone list --compute") == [
-        {"Zone Name": "east", "Zone Status": "available"}
+        {"Zone Name": name, "Zone Status": "available"} for name in ("east", "internal")
     ]
     openstack("accelerator device profile create two --group resources:PGPU=2")
     openstack("flavor create --vcpus 4 --ram 4096 --property accel:device_profile=two gpu.2")
