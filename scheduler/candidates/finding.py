@@ -18,7 +18,7 @@ from scheduler.snapshot.columns import Snapshot
 MAX_CANDIDATES = 100_000
 MAX_AMOUNTS = 500_000  # Candidates times the amounts that the query asks for.
 MAX_STEPS = 300_000
-_STEPS_PER_CANDIDATE = 200  # What a limit adds to the budget, since each tree may need a search of its own.
+_STEPS_PER_FIND = 200  # Added for each search that succeeds, since every tree may need its own.
 MAX_WITH_MAPPINGS = 1000
 
 
@@ -65,12 +65,14 @@ def find(
 class _Patterns:
     """A search's results so far."""
 
-    def __init__(self, scene: Scene, ways: Iterator[Way]) -> None:
-        self._scene, self._ways = scene, ways
+    def __init__(self, scene: Scene, ways: Iterator[Way], budget: Budget) -> None:
+        self._scene, self._ways, self._budget = scene, ways, budget
         self.known: list[Pattern] = []
 
     def more(self) -> bool:
         if way := next(self._ways, None):
+            if not self.known:
+                self._budget.spend(-_STEPS_PER_FIND)
             self.known.append(Pattern(self._scene, way))
         return way is not None
 
@@ -125,11 +127,10 @@ class _Finder:
                 continue
             scene, useful, searches = entry
             if (patterns := searches.get(room := tuple(map(min, tree.largest, useful)))) is None:
-                self._budget.spend(-_STEPS_PER_CANDIDATE * (len(self.found) > len(searches)))
                 search = Search(
                     scene, [*room, *scene.lent_room], self._budget, every_mapping=self._every_mapping
                 )
-                patterns = searches[room] = _Patterns(scene, search.ways())
+                patterns = searches[room] = _Patterns(scene, search.ways(), self._budget)
             yield row, patterns
 
     def _rows(self) -> Iterator[int]:
@@ -161,11 +162,17 @@ class _Finder:
         self._budget.spend(1)
         uuids = self._hosts.trees[row].uuids + scene.lenders
         parts = [
-            (suffix if self._every_mapping else "", uuids[option.provider], *taken)
+            (
+                suffix if self._every_mapping else "",
+                uuids[option.provider],
+                scene.slots[slot].resource_class,
+                n,
+            )
             for suffix, option in pattern.way
-            for taken in [(scene.slots[slot].resource_class, n) for slot, n in option.takes]
-            or [("", 0)] * self._every_mapping
+            for slot, n in option.takes
         ]
+        if self._every_mapping:  # A group without resources is mapped too.
+            parts += [(suffix, uuids[option.provider], "", 0) for suffix, option in pattern.way]
         key = tuple(sorted(parts))
         is_new = key not in self._shared_seen
         self._shared_seen.add(key)
