@@ -82,6 +82,18 @@ def test_a_query_past_the_bounds_is_refused():
         finding.find(hosts, Query(groups, limit=1), {})
 
 
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ({f"resources{n}": "PGPU:1" for n in range(1, 130)}, "at most 128 groups"),
+        ({"resources": "VCPU:1", "required": ",".join(["HW_NUMA_ROOT"] * 257)}, "at most 256 names"),
+    ],
+)
+def test_a_query_that_is_too_large_is_refused_before_any_search(shared_site, query, message):
+    [error] = shared_site.admin.get("/placement/allocation_candidates", params=query, expect=400)["errors"]
+    assert (error["code"], message in error["detail"]) == ("placement.too_complex", True)
+
+
 def test_filters_come_before_any_limit(start_site):
     admin = start_site("[placement]\nmax_allocation_candidates = 1\n").admin
     admin.add_host("off", enable=False), admin.add_host("on", cpus=2)
