@@ -89,7 +89,7 @@ def create(
     server = get(conn, new)
     events.record(conn, subject(server), "created", f"Requested with the flavor {flavor.name}.")
     tasks.wake(conn, PLACING)
-    tasks.wake(conn, DEADLINES)
+    tasks.wake(conn, DEADLINES, after=timeout)
     return server
 
 
@@ -119,4 +119,4 @@ def move(
     conn.execute(servers.update().where(servers.c.id == server.id).values(values))
     events.record(conn, subject(server), phase, why, level)
     if timeout is not None:
-        tasks.wake(conn, DEADLINES)
+        tasks.wake(conn, DEADLINES, after=timeout)

@@ -52,7 +52,7 @@ def wake(conn: sa.Connection, kind: str, subject: str = "", *, after: float = 0.
             _waking(conn.dialect.name), row | {"woken": True, "request_id": current_cause().request_id}
         )
 
-    before_commit(conn, ("task", kind, subject, "wake"), write)
+    before_commit(conn, ("task", kind, subject, f"wake {after}"), write)  # The earliest counts.
     signal_after_commit(conn, kind)
 
 

@@ -191,3 +191,12 @@ def test_a_run_that_ends_in_its_last_write_is_still_fenced_and_loses_no_wake_up(
         pass
     with runtime.db.read() as conn:
         assert tasks.next_due(conn, ["last"]) == {}
+
+
+@pytest.mark.parametrize("delays", [(0, 900), (900, 0)])
+def test_of_two_wake_ups_in_one_transaction_the_earlier_counts(runtime, delays):
+    with runtime.db.write() as conn:
+        for delay in delays:
+            tasks.wake(conn, "kind", after=delay)
+    with runtime.db.write() as conn:
+        assert len(tasks.take(conn, "kind", 1, 60)) == 1
