@@ -17,7 +17,7 @@ test: $(VENV)/.test
 test-all: $(VENV)/.all .venv-peers/.installed .venv-ironic/.installed .venv-placement/.installed .venv-nova/.installed
 	$(BIN)/pytest -n 3 --dist worksteal -m "not rig" --no-skips $(ARGS)
 
-test-rigs: $(VENV)/.all .venv-peers/.installed .ramdisk/ipa.initramfs
+test-rigs: $(VENV)/.all .venv-peers/.installed .ramdisk/ipa.initramfs .ramdisk/tiny.initramfs
 	$(BIN)/pytest -m rig --no-skips $(ARGS)
 
 lint: $(VENV)/.all
@@ -27,7 +27,7 @@ lint: $(VENV)/.all
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.all .venv-ironic/.installed .venv-placement/.installed
-	@missed=0; for name in $(or $(ARGS),scheduling inspection startup); do \
+	@missed=0; for name in $(or $(ARGS),scheduling accelerators inspection startup); do \
 		$(BIN)/python -m benchmarks.$$name || missed=1; done; exit $$missed
 
 samples: $(VENV)/.runtime
@@ -61,3 +61,6 @@ $(VENV)/.all: setup.cfg constraints.txt | $(BIN)/pip
 
 .ramdisk/ipa.initramfs: inventory_api/boot/ramdisk.py inventory_api/boot/ramdisk_init.sh | $(VENV)/.all
 	$(BIN)/rackwright ramdisk build --output $(@D)
+
+.ramdisk/tiny.initramfs: tests/rigs/tiny_ramdisk.sh
+	sh $< $(@D)

@@ -5,16 +5,22 @@ from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
-from accel_agent.tables import accelerator_requests, device_profiles
+from accel_agent.pci.bitstreams import PROGRAMMABLE
+from accel_agent.pci.settings import DEVICE_CLASSES
+from accel_agent.tables import arqs, device_profiles
 from rackwright_common import events
 from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
 from rackwright_common.db.writes import or_conflict
 from rackwright_common.errors import Conflict, Invalid, NotFound, did_you_mean
 from scheduler import spec_keys
+from scheduler.closeness import keys
 from scheduler.decisions import DeviceAsk, Request
+from scheduler.ledger import stamps
+from scheduler.positions import Level
 
-DEVICE_CLASSES = ("PGPU", "VGPU", "FPGA", "PCI_DEVICE")
+BITSTREAM, FUNCTION = "accel:bitstream_id", "accel:function_id"
+_KEYS = (BITSTREAM, FUNCTION, *keys.VALUES)
 
 Group = Mapping[str, str]
 
@@ -28,10 +34,10 @@ def asks(groups: Sequence[Group]) -> tuple[DeviceAsk, ...]:
     found = []
     for number, group in enumerate(groups):
         wants = spec_keys.parse(group, f"groups.{number}")
-        if wants.other_keys:
-            raise Invalid(
-                f"groups.{number}.{wants.other_keys[0][:80]}: only resources: and trait: keys are supported."
-            )
+        _check_other_keys(group, wants.other_keys, f"groups.{number}")
+        traits = wants.traits
+        if BITSTREAM in group or FUNCTION in group:
+            traits = traits.model_copy(update={"required": traits.required | {PROGRAMMABLE}})
         if not wants.resources or 0 in wants.resources.values():
             raise Invalid(
                 f"groups.{number}: a group needs a key such as resources:PGPU, with a count of 1 or more."
@@ -41,8 +47,31 @@ def asks(groups: Sequence[Group]) -> tuple[DeviceAsk, ...]:
                 raise Invalid(
                     f"groups.{number}: {name} is not one of {', '.join(DEVICE_CLASSES)} or CUSTOM_*."
                 )
-            found.append(DeviceAsk(resource_class=name, count=count, traits=wants.traits, group=number))
+            found.append(DeviceAsk(resource_class=name, count=count, traits=traits, group=number))
     return Request(devices=tuple(found)).devices
+
+
+def wishes(groups: Sequence[Group]) -> dict[str, Level]:
+    """How close the devices should be. It holds for the whole profile, whichever group says it."""
+    found: dict[str, Level] = {}
+    for number, group in enumerate(groups):
+        for key, level in keys.read(group, f"groups.{number}").items():
+            if found.setdefault(key, level) != level:
+                raise Invalid(f"groups.{number}.{key}: an earlier group gives this another value.")
+    return found
+
+
+def _check_other_keys(group: Group, others: Sequence[str], field: str) -> None:
+    for key in others:
+        if key not in _KEYS:
+            raise Invalid(
+                f"{field}.{key[:80]}: a key starts with resources: or trait:, "
+                f"or is one of {', '.join(_KEYS)}." + did_you_mean(key, _KEYS)
+            )
+        if not group[key].strip():
+            raise Invalid(f"{field}.{key}: this needs a value.")
+    if BITSTREAM in group and FUNCTION in group:
+        raise Invalid(f"{field}: give {BITSTREAM} or {FUNCTION}, not both.")
 
 
 def get(conn: sa.Connection, ident: str) -> Row:
@@ -62,7 +91,7 @@ def listing(conn: sa.Connection, names: Sequence[str] | None) -> list[Row]:
 def create(
     conn: sa.Connection, name: str, groups: Sequence[Group], description: str | None, given_uuid: str | None
 ) -> Row:
-    asks(groups)
+    keys.applied(Request(devices=asks(groups)), wishes(groups))
     row = {
         "uuid": given_uuid or str(uuid.uuid4()),
         "name": name,
@@ -77,10 +106,11 @@ def create(
 
 
 def delete(conn: sa.Connection, ident: str) -> None:
+    stamps.lock(conn)
     profile = get(conn, ident)
-    users = sa.select(accelerator_requests.c.instance_uuid).filter_by(device_profile_name=profile.name)
-    if server := conn.scalar(users.limit(1)):
-        raise Conflict(f"The device profile {profile.name} is in use, by the server {server} at least.")
+    if arq := conn.execute(sa.select(arqs).filter_by(device_profile_name=profile.name).limit(1)).first():
+        user = f"the server {arq.instance_uuid}" if arq.instance_uuid else f"the request {arq.uuid}"
+        raise Conflict(f"The device profile {profile.name} is in use, by {user} at least.")
     conn.execute(device_profiles.delete().where(device_profiles.c.id == profile.id))
     events.record(conn, _subject(profile), "deleted", "Deleted.")
 

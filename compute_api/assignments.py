@@ -17,14 +17,14 @@ from rackwright_common import events
 from rackwright_common.db.columns import Row
 from rackwright_common.reconciler import tasks
 from scheduler import hosts
-from scheduler.decisions import Choice
+from scheduler.decisions import Choice, Request
 from scheduler.ledger import claims, stamps
 from scheduler.ledger.consumers import SERVER_TYPE, Consumer
 
 _ASSIGNED = sa.select(server_table, assignments.c.wanted, assignments.c.version).join(assignments)
 
 
-def assign(conn: sa.Connection, server: Row, choice: Choice) -> bool:
+def assign(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, choice: Choice) -> bool:
     """Claim, bind and tell the host, or return False with nothing written if the claim is lost."""
     owner = Consumer(
         server.uuid, server.project_id, server.user_id, is_server=True, consumer_type=SERVER_TYPE
@@ -34,7 +34,10 @@ def assign(conn: sa.Connection, server: Row, choice: Choice) -> bool:
     ):
         return False
     profile_name = server.flavor["extra_specs"].get(flavors.PROFILE_KEY)
-    bindings.bind(conn, server.uuid, server.project_id, profile_name, choice.devices)
+    loads_images = flavors.loads_images(Request.model_validate(server.request))
+    bindings.bind(
+        conn, conf, bindings.Owner(server.uuid, server.project_id, profile_name, loads_images), choice.devices
+    )
     version = hosts.announce_work(conn, [choice.host_uuid])
     row = {"server_uuid": server.uuid, "host_uuid": choice.host_uuid, "wanted": True, "version": version}
     conn.execute(assignments.insert(), row)
@@ -63,6 +66,7 @@ def delete_server(
         why = f"Waiting for {server.host_name} to let go."
         servers.move(conn, server, Phase.DELETING, why, timeout=conf.instance_delete_timeout)
     else:
+        bindings.release(conn, server.uuid)
         servers.move(conn, server, Phase.DELETED, "Deleted. It held nothing.")
 
 
@@ -89,6 +93,8 @@ def take_report(
         if server.uuid not in held:
             if not server.wanted:
                 release(conn, server, f"{server.host_name} has let go.")
+            elif failure := bindings.of_servers(conn, [server.uuid])[server.uuid].failure:
+                fail_build(conn, conf, server, failure)
         elif server.phase == Phase.SPAWNING and error:
             fail_build(conn, conf, server, f"The host could not take it: {error}")
         elif server.phase == Phase.SPAWNING:
@@ -106,7 +112,7 @@ def fail_build(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, why: str)
 
 def release(conn: sa.Connection, server: Row, why: str) -> None:
     claims.release(conn, server.uuid)
-    bindings.unbind(conn, server.uuid)
+    bindings.release(conn, server.uuid, keep_failed=server.phase == Phase.ERROR)
     conn.execute(assignments.delete().where(assignments.c.server_uuid == server.uuid))
     if server.phase == Phase.DELETING:
         servers.move(conn, server, Phase.DELETED, f"Deleted and released: {why}")

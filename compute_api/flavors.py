@@ -6,18 +6,22 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from accel_agent import profiles
+from accel_agent import images, profiles
+from accel_agent.pci.bitstreams import PROGRAMMABLE
 from compute_api.tables import flavors
 from rackwright_common import events
 from rackwright_common.db import pages
 from rackwright_common.db.columns import Row
 from rackwright_common.db.writes import or_conflict
 from rackwright_common.errors import Invalid, NotFound, did_you_mean
-from scheduler import spec_keys, vocabulary
+from scheduler import guest_only, spec_keys, vocabulary
+from scheduler.closeness import keys
 from scheduler.decisions import Request
+from scheduler.ledger import names
 from scheduler.plugins import extra_specs
 
 PROFILE_KEY = "accel:device_profile"
+_ACCEL_KEYS = (PROFILE_KEY, *keys.VALUES)
 _MOST_SPECS = 128
 
 
@@ -63,8 +67,9 @@ def set_extra_specs(conn: sa.Connection, flavor: Row, specs: Mapping[str, str]) 
                 f"extra_specs.{key}: this would ask for nothing. "
                 f"Use a key such as resources:PGPU, or {PROFILE_KEY}."
             )
-        if key.startswith("accel") and key != PROFILE_KEY:
-            raise Invalid(f"extra_specs.{key}: this key is not supported." + did_you_mean(key, [PROFILE_KEY]))
+        if key.startswith("accel") and key not in _ACCEL_KEYS:
+            raise Invalid(f"extra_specs.{key}: this key is not supported." + did_you_mean(key, _ACCEL_KEYS))
+    keys.read(specs, "extra_specs")
     conn.execute(flavors.update().where(flavors.c.id == flavor.id).values(extra_specs=dict(specs)))
     _record(
         conn,
@@ -89,7 +94,7 @@ def request_for(conn: sa.Connection, flavor: Row, zone: str | None, host: str | 
         raise Invalid(f"The flavor {flavor.name} asks for no resources at all.")
     devices = profiles.asks(profile.groups) if profile else ()
     specs = {key: flavor.extra_specs[key] for key in wants.other_keys}
-    return Request(
+    request = Request(
         resources=resources,
         devices=devices,
         traits=wants.traits,
@@ -98,6 +103,16 @@ def request_for(conn: sa.Connection, flavor: Row, zone: str | None, host: str | 
         flavor_name=flavor.name,
         extra_specs=specs,
     )
+    if profile and loads_images(request):
+        images.of_profile(conn, profile.name)  # So that a missing image is not held against a host.
+    wishes = (profiles.wishes(profile.groups) if profile else {}) | keys.read(specs, "extra_specs")
+    return guest_only.left_out(
+        keys.applied(request, wishes), lambda trait: not names.TRAITS.unknown(conn, [trait])
+    )
+
+
+def loads_images(request: Request) -> bool:
+    return any(PROGRAMMABLE in ask.traits.required for ask in request.devices)
 
 
 def _record(conn: sa.Connection, flavor: Row, action: str, message: str) -> None:

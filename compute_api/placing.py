@@ -3,6 +3,7 @@
 from typing import Any
 
 import sqlalchemy as sa
+from oslo_config import cfg
 
 from compute_api import assignments, servers
 from compute_api.servers import Phase
@@ -42,26 +43,32 @@ def place(run: Run) -> Outcome:
             # A hint may name an earlier server, and was decided as if that had been placed.
             if server.id in still_waiting and (as_decided or not server.request.get("hints")):
                 with caused_by(server.request_id):
-                    as_decided &= _settle(conn, server, decision, run.runtime.conf.instance_build_timeout)
+                    as_decided &= _settle(conn, server, decision, run.runtime.conf)
             else:
                 as_decided = False
-    return Again()
+    all_settled = as_decided and all(decision.placements or decision.final for decision in decisions)
+    return Done() if all_settled and len(waiting) < _BATCH else Again()
 
 
-def _settle(conn: sa.Connection, server: Row, decision: Decision, timeout: float) -> bool:
+def _settle(conn: sa.Connection, server: Row, decision: Decision, conf: cfg.ConfigOpts) -> bool:
     """A server whose choices were all taken, or whose refusal is not final, stays for the next round.
 
     Returns False if its claim was lost.
     """
     for choice in (*decision.placements, *decision.alternates):
-        if assignments.assign(conn, server, choice):
+        if assignments.assign(conn, conf, server, choice):
             where: dict[str, Any] = {
                 "host_uuid": choice.host_uuid,
                 "host_name": choice.host_name,
                 "zone": choice.zone,
             }
             servers.move(
-                conn, server, Phase.SPAWNING, decision.explanation.of(choice), timeout=timeout, **where
+                conn,
+                server,
+                Phase.SPAWNING,
+                decision.explanation.of(choice),
+                timeout=conf.instance_build_timeout,
+                **where,
             )
             return True
     if not decision.placements and decision.final:

@@ -215,12 +215,12 @@ class Report(Envelope):
     @staticmethod
     def kind_of(device: PciDevice) -> Kind | None:
         """What accelerator it is, if any."""
-        return _classified(device.vendor_id, device.product_id, device.class_code)
+        return _classified(device.bus, device.vendor_id, device.product_id, device.class_code)
 
 
 @functools.lru_cache(4096)
-def _classified(vendor_id: str, product_id: str, class_code: str) -> Kind | None:
-    return discovery.classify(PciFunction("", vendor_id, product_id, class_code))
+def _classified(address: str | None, vendor_id: str, product_id: str, class_code: str) -> Kind | None:
+    return discovery.classify(PciFunction(address or "", vendor_id, product_id, class_code))
 
 
 def _hex(value: object) -> str:

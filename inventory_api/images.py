@@ -58,6 +58,12 @@ def newest_active(conn: sa.Connection, ident: str) -> Row | None:
     return conn.execute(query.order_by(images.c.id.desc()).limit(1)).first()
 
 
+def active_with(conn: sa.Connection, key: str) -> list[Row]:
+    """Those that have this property, newest first."""
+    query = sa.select(images).filter_by(status=ACTIVE).order_by(images.c.id.desc())
+    return [image for image in conn.execute(query) if key in image.properties]
+
+
 def page(
     conn: sa.Connection,
     window: pages.Window,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from oslo_config import cfg
 
+import accel_agent.config
 import compute_api.config
 import inspector.config
 import inspector.old_options
@@ -32,6 +33,7 @@ OPTIONS = _merged(
     scheduler.config.OPTIONS,
     inventory_api.config.OPTIONS,
     inspector.config.OPTIONS,
+    accel_agent.config.OPTIONS,
     compute_api.config.OPTIONS,
     state_api.config.OPTIONS,
     rackwright.portal.config.OPTIONS,

@@ -1,12 +1,14 @@
 """Plug-ins: one module each in a folder of ours, or an entry point of another package."""
 
+import logging
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib import import_module, metadata
 from typing import Generic, TypeVar
 
 from rackwright_common.errors import SetupError, did_you_mean
 
+LOG = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
@@ -20,6 +22,15 @@ class Plugins(Generic[T]):
         built_in = self._built_in()
         outside = sorted(metadata.entry_points(group=self._group).names - built_in.keys())
         return built_in | {name: self._outside(name) for name in outside}
+
+    def each_that_loads(self) -> Iterator[tuple[str, T]]:
+        """For plug-ins that nobody has asked for by name, where a broken one must not stop the others."""
+        yield from (built_in := self._built_in()).items()
+        for name in sorted(metadata.entry_points(group=self._group).names - built_in.keys()):
+            try:
+                yield name, self._outside(name)
+            except SetupError as error:
+                LOG.error("%s", error)
 
     def named(self, names: Iterable[str], option: str) -> dict[str, T]:
         """The plug-ins that a config option lists, in its order."""

@@ -13,6 +13,7 @@ _MULTIPLIERS = {
     "soft_affinity": (1.0, "keeping a soft-affinity group together"),
     "soft_anti_affinity": (1.0, "keeping a soft-anti-affinity group apart"),
     "build_failure": (1_000_000.0, "avoiding hosts on which builds have just failed"),
+    "closeness": (1000.0, "devices that are close to each other and to their NICs"),
     "gpu_packing": (10.0, "keeping whole GPU hosts free"),
 }
 _FILTERS = (

@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from rackwright_common.errors import Invalid
+from scheduler.positions import Level
 
 MAX_DEVICES = 64
 MAX_DEVICE_VARIETY = 6  # The exact fit test looks at every subset of the different asks for one class.
@@ -55,11 +56,20 @@ class DeviceAsk(_Value):
     group: int | None = None  # The caller's own label, returned with each device.
 
 
+class Nearness(_Value):
+    """How close the devices of one class must be to each other, and to their NICs."""
+
+    resource_class: str
+    within: Level = Level.HOST
+    nics_within: Level = Level.HOST
+
+
 class Request(_Value):
     """`count` equal members, each on one host."""
 
     resources: dict[str, int] = {}
     devices: tuple[DeviceAsk, ...] = ()
+    nearness: Nearness | None = None
     traits: Labels = ANY
     aggregates: Labels = ANY  # By uuid.
     zone: str | None = None
@@ -111,6 +121,8 @@ class Gang(_Value):
 class DevicePick(_Value):
     provider_uuid: str
     group: int | None
+    address: str | None = None
+    paired_with: str | None = None  # For a NIC: the provider of the device that it serves.
 
 
 class Choice(_Value):
@@ -133,10 +145,12 @@ class Step(_Value):
     removed: int
     left: int
     most_free: int | None = None  # Among the hosts that it removed, if those were the last.
+    best: str | None = None  # Likewise, in words.
 
     def __str__(self) -> str:
-        best = "" if self.most_free is None else f" (the most on one is {self.most_free})"
-        return f"{self.removed} {self.lacking}{best}"
+        most = None if self.most_free is None else f"the most on one is {self.most_free}"
+        notes = "; ".join(filter(None, (most, self.best)))
+        return f"{self.removed} {self.lacking}{f' ({notes})' if notes else ''}"
 
 
 class Lack(_Value):

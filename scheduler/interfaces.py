@@ -22,6 +22,7 @@ class Verdict(NamedTuple):
     free: Amounts | None = None  # For a shortage: what each host does have,
     needed: int | None = None  # and what it would need.
     room: Amounts | None = None  # For a limit: how many more members each host may take.
+    best: Callable[[Mask], str] | None = None  # Says how near the best of some hosts came.
 
 
 class Filter(ABC):

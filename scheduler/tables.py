@@ -23,6 +23,8 @@ providers = Table(
     Column("parent_uuid", Uuid),
     Column("root_uuid", Uuid, nullable=False, index=True),
     Column("keeper", Name(16)),  # What it stands for, unless it was made through the Placement API.
+    Column("position", Text),  # A device's place in its host: see scheduler.positions.
+    Column("spent", Boolean),  # Whether it awaits cleaning. None if it needs none between users.
 )
 
 # No foreign key: the row of a deleted provider stays, so that snapshots learn that it is gone.

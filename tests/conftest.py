@@ -1,9 +1,7 @@
 import gc
 import itertools
-import os
 import tarfile
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +9,8 @@ import rackwright.assembly  # noqa: F401  It defines every package's tables.
 from rackwright_common.db import schema
 from rackwright_common.runtime import Runtime
 from tests.harness import servers
-from tests.harness.commands import RACKWRIGHT, ROOT, Daemon
+from tests.harness.captures import captured
+from tests.harness.commands import RACKWRIGHT, Daemon
 from tests.harness.site import Site, load_config
 
 DATABASES = ["sqlite", *(pytest.param(kind, marks=pytest.mark.real) for kind in servers.ADMIN_URLS)]
@@ -107,14 +106,7 @@ def capture(tmp_path):
     """Unpacks the sysfs of a real machine."""
 
     def unpack(name):
-        archive = Path(
-            os.environ.get("RACKWRIGHT_TEST_HARDWARE", ROOT.parent / "shared/hardware"),
-            "sysfs",
-            f"{name}.tar.gz",
-        )
-        if not archive.exists():
-            pytest.skip(f"There is no {archive}.")
-        with tarfile.open(archive) as tar:
+        with tarfile.open(captured(f"sysfs/{name}.tar.gz")) as tar:
             tar.extractall(tmp_path / name, **({"filter": "tar"} if hasattr(tarfile, "tar_filter") else {}))
         return tmp_path / name / "sys"
 

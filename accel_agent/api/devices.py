@@ -1,55 +1,29 @@
-"""Reading devices, and the route that agents report them to."""
+"""Devices."""
 
 import json
+from collections import defaultdict
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
-
-from accel_agent import devices, profiles
-from accel_agent.pci.functions import ADDRESS
-from rackwright_common.auth.rules import HOST, SITE_READER, Rule
+from accel_agent import deployables, devices, health
+from accel_agent.api.listing import SEE_DEVICES, Filtered, Listing, window
+from accel_agent.sightings import Facts
+from rackwright_common.auth.rules import ADMIN, SITE_READER, Rule
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Invalid
 from rackwright_common.http.call import Call
-from rackwright_common.http.models import Amount, Input, Instant, LenientInput, Link, Output
+from rackwright_common.http.models import Instant, Link, Output, ShortText
 from rackwright_common.http.routes import Routes
 from rackwright_common.http.versions import Since
-from scheduler.vocabulary import ResourceClass
 
-READ = Rule("accelerator:device:get", SITE_READER, "See devices.")
-AGENT = Rule("accelerator:agent", HOST, "Report a host's own devices.")
+READ = Rule("accelerator:device:get", SEE_DEVICES, "See devices.")
+READ_DETAILS = Rule("accelerator:device:get_details", SITE_READER, "See devices' health, and who holds them.")
+CHANGE = Rule("accelerator:device:update", ADMIN, "Enable, disable, clear and forget devices.")
 routes = Routes()
 
-PciAddress = Annotated[str, Field(pattern=f"^{ADDRESS}$")]
-PciId = Annotated[str, Field(pattern="^[0-9a-f]{4}$")]
 
-
-def _device_class(name: str) -> str:
-    """A host that offered VCPU as a device would change what that class means for every other host."""
-    if not profiles.is_device_class(name):
-        raise ValueError("this is not a class of device")
-    return name
-
-
-class ReportedDevice(LenientInput):
-    address: PciAddress
-    vendor_id: PciId
-    product_id: PciId
-    type: Annotated[str, Field(pattern="^[A-Z]{1,16}$")]
-    resource_class: Annotated[ResourceClass, AfterValidator(_device_class)]
-    numa_node: Amount | None
-    nearest_nics: Annotated[list[PciAddress], Field(max_length=256)]
-    traits: Annotated[set[Annotated[str, Field(pattern="^CUSTOM_[A-Z0-9_]{1,248}$")]], Field(max_length=32)]
-
-
-class DeviceReport(LenientInput):
-    devices: Annotated[list[ReportedDevice], Field(max_length=devices.MAX_PER_HOST)]
-
-
-class DeviceQuery(Input):
-    type: str | None = None
-    vendor: str | None = None
-    hostname: str | None = None
+class DeviceQuery(Filtered):
+    type: ShortText | None = None
+    vendor: ShortText | None = None
+    hostname: ShortText | None = None
 
 
 class Device(Output):
@@ -59,22 +33,67 @@ class Device(Output):
     model: str
     hostname: str
     std_board_info: str
-    vendor_board_info: str | None = None
+    vendor_board_info: str
     status: Annotated[str, Since(2, 3)]
     created_at: Instant
     updated_at: Instant | None
     links: list[Link]
 
 
-class DeviceList(Output):
+class DeviceList(Listing):
     devices: list[Device]
+
+
+class Unit(Output):
+    uuid: str
+    provider_uuid: str
+    name: str
+    part: str
+    address: str
+    resource_class: str
+    traits: list[str]
+    holder: str | None
+    unavailable: str | None  # Why it is not offered.
+    obstacle: str | None  # Why no guest can have it.
+    error: str | None  # What its host could not do to it.
+
+
+class DeviceDetails(Output):
+    uuid: str
+    hostname: str
+    address: str
+    type: str
+    vendor_id: str
+    product_id: str
+    serial: str | None
+    status: str
+    quarantine: str | None
+    facts: Facts
+    units: list[Unit]
+
+
+class DetailsList(Listing):
+    devices: list[DeviceDetails]
 
 
 @routes.get("/v2/devices", READ)
 def list_devices(call: Call, query: DeviceQuery) -> DeviceList:
     with call.db.read() as conn:
-        rows = devices.listing(conn, hostname=query.hostname, type_=query.type, vendor_id=query.vendor)
-    return DeviceList(devices=[_view(call, row) for row in rows])
+        page = devices.page(conn, window(call, query), query.terms(devices.FILTERS))
+    return DeviceList(devices=[_view(call, row) for row in page.rows], next=call.next_url(page))
+
+
+@routes.get("/v2/devices/detail", READ_DETAILS)
+def list_devices_in_detail(call: Call, query: DeviceQuery) -> DetailsList:
+    units = defaultdict(list)
+    with call.db.read() as conn:
+        page = devices.page(conn, call.window(query), query.terms(devices.FILTERS))
+        for unit in deployables.of_devices(conn, [device.id for device in page.rows]):
+            units[unit.device_id].append(Unit(**unit._asdict()))
+    found = [
+        DeviceDetails(**row._asdict(), status=devices.status(row), units=units[row.id]) for row in page.rows
+    ]
+    return DetailsList(devices=found, next=call.next_url(page))
 
 
 @routes.get("/v2/devices/<uuid>", READ)
@@ -83,25 +102,45 @@ def show_device(call: Call, uuid: str) -> Device:
         return _view(call, devices.get(conn, uuid))
 
 
-@routes.put("/v2/agent/devices", AGENT, status=204)
-def report_devices(call: Call, body: DeviceReport) -> None:
-    if len({device.address for device in body.devices}) < len(body.devices):
-        raise Invalid("devices: an address is listed twice.")
-    sightings = [
-        devices.Sighting(device.address, device.model_dump(exclude={"address", "traits"}), device.traits)
-        for device in body.devices
-    ]
+@routes.post("/v2/devices/<uuid>/disable", CHANGE, status=204)
+def disable_device(call: Call, uuid: str) -> None:
     with call.db.write() as conn:
-        devices.record_report(conn, call.host_uuid, sightings)
+        devices.set_disabled(conn, uuid, True)
+
+
+@routes.post("/v2/devices/<uuid>/enable", CHANGE, status=204)
+def enable_device(call: Call, uuid: str) -> None:
+    with call.db.write() as conn:
+        devices.set_disabled(conn, uuid, False)
+
+
+@routes.post("/v2/devices/<uuid>/clear", CHANGE, status=204)
+def clear_quarantine(call: Call, uuid: str) -> None:
+    with call.db.write() as conn:
+        health.clear(conn, uuid)
+
+
+@routes.delete("/v2/devices/<uuid>", CHANGE, status=204)
+def forget_missing_device(call: Call, uuid: str) -> None:
+    with call.db.write() as conn:
+        devices.forget(conn, uuid)
 
 
 def _view(call: Call, device: Row) -> Device:
-    board = {"address": device.address, "product_id": device.product_id, "numa_node": device.numa_node}
+    facts = Facts.model_validate(device.facts)
+    board = {"address": device.address, "product_id": device.product_id, "numa_node": facts.numa_node}
+    own = {
+        "serial": device.serial,
+        "slot": facts.slot,
+        "degraded": facts.degraded,
+        "quarantine": device.quarantine,
+    }
     return Device(
-        **device._mapping,
+        **device._asdict(),
         vendor=device.vendor_id,
-        model=f"{device.vendor_id}:{device.product_id}",
+        model=facts.model or f"{device.vendor_id}:{device.product_id}",
         std_board_info=json.dumps(board),
-        status="missing" if device.missing else "enabled",
+        vendor_board_info=json.dumps(facts.details | {name: value for name, value in own.items() if value}),
+        status=devices.status(device),
         links=call.links(f"/v2/devices/{device.uuid}"),
     )

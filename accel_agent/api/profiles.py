@@ -7,8 +7,18 @@ from pydantic import Field
 from accel_agent import profiles
 from rackwright_common.auth.rules import ADMIN, READER, Rule
 from rackwright_common.db.columns import Row
+from rackwright_common.errors import Invalid, NotAcceptable
 from rackwright_common.http.call import Call
-from rackwright_common.http.models import Input, Instant, Link, Output, ShortText, SpecValue, UuidText
+from rackwright_common.http.models import (
+    Input,
+    Instant,
+    Link,
+    Output,
+    ShortText,
+    SpecValue,
+    UuidText,
+    as_uuid,
+)
 from rackwright_common.http.routes import Routes
 
 READ = Rule("accelerator:device_profile:get", READER, "See device profiles.")
@@ -26,6 +36,10 @@ class NewProfile(Input):
 
 class ProfileQuery(Input):
     name: Annotated[str, Field(max_length=4096)] | None = None
+
+
+class Selection(Input):
+    value: Annotated[str, Field(max_length=4096)] = ""
 
 
 class Profile(Output):
@@ -64,8 +78,19 @@ def create_profile(
 
 @routes.get("/v2/device_profiles/<ident>", READ)
 def show_profile(call: Call, ident: str) -> OneProfile:
+    if call.version < (2, 2) and not as_uuid(ident):
+        raise NotAcceptable(f"Showing a profile by name needs version 2.2; the request has {call.version}.")
     with call.db.read() as conn:
         return OneProfile(device_profile=_view(call, profiles.get(conn, ident)))
+
+
+@routes.delete("/v2/device_profiles", DELETE, status=204)
+def delete_profiles(call: Call, query: Selection) -> None:
+    if not query.value:
+        raise Invalid("Name the profiles to delete, in the path or with ?value=a,b.")
+    with call.db.write() as conn:
+        for ident in dict.fromkeys(query.value.split(",")):
+            profiles.delete(conn, ident)
 
 
 @routes.delete("/v2/device_profiles/<ident>", DELETE, status=204)

@@ -1,1 +1,1 @@
-"""Reporting accelerators. This runs on managed hosts."""
+"""Reporting devices, and preparing them for their users. This runs on managed hosts."""

@@ -1,7 +1,9 @@
 """Reading the PCI functions under a sysfs root."""
 
+import functools
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from accel_agent.pci.model import PciFunction
@@ -9,32 +11,79 @@ from rackwright_common.host import sysfs
 
 ADDRESS = r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"  # Some domains have five digits.
 _BRIDGE = re.compile(rf"pci[0-9a-f]{{4,8}}:[0-9a-f]{{2}}|{ADDRESS}")
+_ANY_SPELLING = re.compile(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])")
+_HEX = re.compile(r"(?:0x)?([0-9a-f]+)")
+
+
+def spelled(address: str) -> str | None:
+    """As sysfs has it. lspci leaves out domain 0, and nvidia-smi writes eight digits in upper case."""
+    found = _ANY_SPELLING.fullmatch(address.strip().lower())
+    return found and f"{int(found[1] or '0', 16):04x}:{found[2]}"
+
+
+def in_bus_order(address: str) -> tuple[int, str]:
+    return len(address), address
+
+
+def hex_digits(text: str | None, digits: int) -> str | None:
+    found = _HEX.fullmatch((text or "").strip().lower())
+    return found[1].zfill(digits) if found and len(found[1]) <= digits else None
 
 
 def read_all(root: Path) -> list[PciFunction]:
     """A function that cannot be read is left out, and hides no other."""
-    addresses = (entry.name for entry in sysfs.entries(root / "bus/pci/devices", ADDRESS))
-    return [function for address in addresses if (function := read(root, address))]
+    folders, named = sysfs.entries(root / "bus/pci/devices", ADDRESS), functools.cache(_firmware_name)
+    found = filter(None, (_read(folder, named) for folder in folders))
+    return sorted(found, key=lambda function: in_bus_order(function.address))
 
 
 def read(root: Path, address: str) -> PciFunction | None:
-    folder = root / "bus/pci/devices" / address
-    vendor_id, product_id = _hex(folder / "vendor", 4), _hex(folder / "device", 4)
-    if vendor_id is None or product_id is None:
+    return _read(root / "bus/pci/devices" / address, _firmware_name)
+
+
+def virtual_addresses(folder: Path) -> dict[int, str]:
+    """A physical function's virtual ones, by their numbers."""
+    links = {int(link.name[6:]): sysfs.link_name(link) for link in sysfs.entries(folder, r"virtfn\d+")}
+    return {number: address for number, address in sorted(links.items()) if address}
+
+
+def group_members(folder: Path) -> list[str]:
+    """The addresses in its IOMMU group."""
+    return [entry.name for entry in sysfs.entries(folder / "iommu_group/devices", ADDRESS)]
+
+
+def _read(folder: Path, named: Callable[[str], str]) -> PciFunction | None:
+    def attribute(name: str, digits: int) -> str | None:
+        return hex_digits(sysfs.text(f"{folder}/{name}"), digits)
+
+    vendor_id, product_id = attribute("vendor", 4), attribute("device", 4)
+    if vendor_id is None or product_id is None or vendor_id == "ffff":  # ffff: it does not answer.
         return None
-    numa_node = sysfs.number(folder / "numa_node")
+    above = os.path.normpath(_target(folder)).split("/")[:-1]
+    bridges = tuple(filter(_BRIDGE.fullmatch, above))
+    start = named("/".join(above[: above.index(bridges[0]) + 1])) if bridges else folder.name[:-5]
+    class_code, numa_node = attribute("class", 6) or "", sysfs.number(f"{folder}/numa_node")
     return PciFunction(
-        address,
+        folder.name,
         vendor_id,
         product_id,
-        class_code=_hex(folder / "class", 6) or "",
-        revision=_hex(folder / "revision", 2),
+        class_code,
+        revision=attribute("revision", 2),
         numa_node=numa_node if numa_node is not None and numa_node >= 0 else None,
-        bridges=tuple(part for part in Path(os.path.realpath(folder)).parts[:-1] if _BRIDGE.fullmatch(part)),
-        is_virtual=sysfs.link_name(folder / "physfn") is not None,
+        bridges=bridges,
+        route="/".join([start, *(each[-4:] for each in (*bridges[1:], folder.name) if each[:3] != "pci")]),
+        physical=sysfs.link_name(f"{folder}/physfn"),
+        is_rdma=class_code.startswith("02") and (folder / "infiniband").is_dir(),
+        folder=folder,
     )
 
 
-def _hex(path: Path, digits: int) -> str | None:
-    found = re.fullmatch(rf"(?:0x)?([0-9a-f]{{1,{digits}}})", (sysfs.text(path) or "").lower())
-    return found[1].zfill(digits) if found else None
+def _target(folder: Path) -> str:
+    """Where the link leads, with a single system call."""
+    text = sysfs.link_text(folder) or folder.name
+    return text if text.startswith("/") else f"{folder}/../{text}"
+
+
+def _firmware_name(host_bridge: str) -> str:
+    """Firmware may give a host bridge another bus number, but it keeps its ACPI path."""
+    return sysfs.text(f"{host_bridge}/firmware_node/path") or host_bridge.rpartition("/")[2]

@@ -1,13 +1,16 @@
 """What a host's agent calls: what it should hold, and what it does hold."""
 
-from collections import defaultdict
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from accel_agent import bindings
+from accel_agent.pci.functions import in_bus_order
 from compute_api import assignments
+from compute_api.servers import Phase
 from rackwright_common.auth.rules import HOST, Rule
+from rackwright_common.db.columns import Row
 from rackwright_common.http.call import Call
 from rackwright_common.http.models import LenientInput, Output, UuidText
 from rackwright_common.http.routes import Routes
@@ -24,6 +27,17 @@ class AssignedDevice(Output):
     product_id: str
     numa_node: int | None
     nearest_nics: list[str]
+    resource_class: str
+    card_address: str  # It differs for a virtual function.
+    part: str  # Empty for a whole card.
+    route: str | None
+    serial: str | None
+    paired_with: str | None  # For a NIC: the address of the device that it serves.
+    missing: bool
+    handle_type: str
+    handle_uuid: str
+    variables: dict[str, str]
+    nodes: list[str]
 
 
 class Workload(Output):
@@ -42,6 +56,7 @@ class Workload(Output):
 class DesiredState(Output):
     version: int
     workloads: list[Workload]
+    building: list[str]  # The uuids of those whose users cannot have started yet.
 
 
 class HostReport(LenientInput):
@@ -51,13 +66,11 @@ class HostReport(LenientInput):
 
 @routes.get("/v2.1/agent/workloads", AGENT)
 def show_desired_state(call: Call) -> DesiredState:
-    devices = defaultdict(list)
     with call.db.read() as conn:
         # The version is read first, so the list is never older than the version that the host will confirm.
         version = hosts.work_version(conn, call.host_uuid)
         wanted = assignments.wanted_on(conn, call.host_uuid)
-        for bound in bindings.of_instances(conn, [server.uuid for server in wanted]):
-            devices[bound.instance_uuid].append(AssignedDevice(**bound._asdict()))
+        held = bindings.of_servers(conn, [server.uuid for server in wanted])
     workloads = [
         Workload(
             **server._asdict(),
@@ -65,14 +78,38 @@ def show_desired_state(call: Call) -> DesiredState:
             vcpus=server.request["resources"].get("VCPU", 0),
             memory_mb=server.request["resources"].get("MEMORY_MB", 0),
             disk_gb=server.request["resources"].get("DISK_GB", 0),
-            devices=devices[server.uuid],
+            devices=_devices(held[server.uuid].devices),
         )
         for server in wanted
+        if held[server.uuid].is_complete
     ]
-    return DesiredState(version=version, workloads=workloads)
+    building = [server.uuid for server in wanted if server.phase == Phase.SPAWNING]
+    return DesiredState(version=version, workloads=workloads, building=building)
 
 
 @routes.put("/v2.1/agent/workloads", AGENT, status=204)
 def report_workloads(call: Call, body: HostReport) -> None:
     with call.db.write() as conn:
         assignments.take_report(conn, call.conf, call.host_uuid, body.version, body.held)
+
+
+def _devices(bound: Sequence[Row]) -> list[AssignedDevice]:
+    addresses = {arq.provider_uuid: arq.address for arq in bound}
+    found = [_device(arq, addresses.get(arq.paired_with)) for arq in bound]
+    # In bus order, and then the NICs in the order of those that they serve.
+    return sorted(found, key=lambda each: (in_bus_order(each.paired_with or ""), in_bus_order(each.address)))
+
+
+def _device(arq: Row, paired_with: str | None) -> AssignedDevice:
+    fields: dict[str, Any] = arq._asdict() | {
+        "paired_with": paired_with,
+        "missing": arq.missing or arq.retired,
+    }
+    return AssignedDevice(
+        **fields,
+        numa_node=arq.facts["numa_node"],
+        nearest_nics=arq.facts["nearest_nics"],
+        handle_type=arq.handle.get("type", "PCI"),
+        variables=arq.handle.get("variables", {}),
+        nodes=arq.handle.get("nodes", []),
+    )

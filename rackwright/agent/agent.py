@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from accel_agent.host.duties import DeviceReport
+from accel_agent.host import device_file
+from accel_agent.host.duties import Devices
 from compute_api.host.duties import Workloads
 from inspector.host.duties import InventoryReport
 from rackwright.agent import membership
@@ -24,7 +25,7 @@ LOG = logging.getLogger(__name__)
 DUTIES: tuple[type[Duty], ...] = (
     Heartbeat,
     CapacityReport,
-    DeviceReport,
+    Devices,
     InventoryReport,
     Workloads,
     StateJobs,
@@ -40,6 +41,7 @@ def run(settings: membership.Settings, stop: threading.Event) -> None:
         raise SetupError(f"{settings.sysfs} is not a sysfs: it lists no CPUs under devices/system/cpu.")
     state_folder.create(settings.state_dir, mode=0o755)  # Users' launchers read the leases in it.
     with state_folder.held_alone(settings.state_dir, "agent"), suppress(membership.Stopped):
+        device_file.in_force(settings.device_file, settings.state_dir)
         _Agent(membership.establish(settings, stop), stop).run()
 
 
@@ -83,6 +85,7 @@ class _Agent:
             self._work_version = version
             for duty, due in self._duties.items():
                 if duty.on_work:
+                    duty.hear_of_work()
                     due.set()
 
     def _until_it_works(self, name: str, action: Callable[[], None]) -> None:

@@ -31,6 +31,8 @@ class Settings:
     name: str | None = None
     url: str | None = None
     token: str | None = None
+    device_file: Path | None = None
+    cdi_dir: Path | None = None
 
 
 @dataclass
@@ -67,7 +69,10 @@ def establish(settings: Settings, stop: threading.Event) -> Host:
         "" if reply["enabled"] else f" It takes no workloads until 'rackwright host enable {saved.name}'."
     )
     LOG.info("This is the host %s at %s.%s", saved.name, saved.url, waiting)
-    return Host(reply["name"], settings.state_dir, settings.sysfs, Link(saved.credential, reply["catalog"]))
+    link = Link(saved.credential, reply["catalog"])
+    return Host(
+        reply["name"], settings.state_dir, settings.sysfs, link, settings.device_file, settings.cdi_dir
+    )
 
 
 def _load(path: Path, settings: Settings, macs: list[str]) -> _Saved:

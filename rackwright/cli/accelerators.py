@@ -1,46 +1,242 @@
 """rackwright accelerators"""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import as_json, sysfs_root
+from rackwright.cli.contexts import Command, as_json, device_file, device_file_for, sysfs_root, with_client
+
+if TYPE_CHECKING:
+    from accel_agent.pci.discovery import Survey
+    from accel_agent.pci.model import Device, PciFunction
+    from rackwright.client import Client
 
 
 @click.group()
 def accelerators() -> None:
-    """Look at this machine's accelerators. No server is needed."""
+    """This machine's devices (scan, topology), and the fleet's (list, clear, forget)."""
+
+
+def _of_a_machine(command: Command) -> Command:
+    topology = click.option(
+        "--topology",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="An hwloc or NCCL XML file. Alone, its machine is shown. With --sysfs-root, it overrides that.",
+    )
+    return sysfs_root(topology(device_file(command)))
 
 
 @accelerators.command()
-@sysfs_root
+@_of_a_machine
+@click.option("--all", "everything", is_flag=True, help="List NICs and NVMe drives too.")
 @as_json
-def scan(sysfs_root: Path, as_json: bool) -> None:
-    """List the accelerators in sysfs. Nothing is changed."""
-    from accel_agent.pci import discovery, functions
+def scan(everything: bool, as_json: bool, **source: Any) -> None:
+    """List this machine's accelerators. No server is needed, and nothing is changed."""
+    from accel_agent.pci.names import Names
 
-    if not (sysfs_root / "bus").is_dir():
-        raise click.BadParameter(
-            f"{sysfs_root} has no folder 'bus', so it is not a sysfs.", param_hint="--sysfs-root"
-        )
-    found = discovery.accelerators(functions.read_all(sysfs_root))
+    survey = _survey(**source)
+    found = survey.devices if everything else survey.accelerators
     if as_json:
         output.print_json([each.summary() for each in found])
         return
+    names = Names()
     rows = (
         (
             each.function.address,
             each.kind.type,
-            f"{each.function.vendor_id}:{each.function.product_id}",
+            each.function.ids,
             each.function.numa_node,
-            " ".join(each.nearest_nics) or None,
-            " ".join(sorted(each.kind.traits)),
+            _briefly(each.nearest_nics),
+            " ".join(filter(None, (each.details.get("link_width"), each.details.get("link_speed")))) or None,
+            each.details.get("iommu_group"),
+            each.kernel_driver,
+            each.model or names.of(each.function),
         )
         for each in found
     )
-    output.print_table(
-        ("Address", "Type", "Ids", "NUMA", "Nearest NICs", "Traits"),
-        rows,
-        empty="No accelerators were found.",
+    headings = "Address", "Type", "Ids", "NUMA", "Nearest NICs", "Link", "IOMMU", "Driver", "Model"
+    output.print_table(headings, rows, empty="No accelerators were found.")
+    if found:
+        click.echo()
+        output.print_table(("Address", "Offers", "Traits"), (row for each in found for row in _offers(each)))
+    _say(f"{each.function.address} {remark}." for each in found for remark in _remarks(each))
+
+
+@accelerators.command()
+@_of_a_machine
+@click.option("--all", "everything", is_flag=True, help="Draw every PCI function.")
+def topology(everything: bool, **source: Any) -> None:
+    """Draw where this machine's accelerators, NICs and drives sit, as lspci -tv does."""
+    from accel_agent.pci import guards, tree
+    from accel_agent.pci.names import Names
+
+    survey, names = _survey(**source), Names()
+    devices = {device.function.address: device for device in survey.devices}
+
+    def describe(function: "PciFunction") -> str:
+        device = devices.get(function.address)
+        notes = [function.address, *([] if function.numa_node is None else [f"NUMA {function.numa_node}"])]
+        if device and (device.fabric or device.links):
+            notes.append(
+                f"linked to {device.fabric or ' '.join(f'{a} x{n}' for a, n in device.links.items())}"
+            )
+        return f"{device.kind.type + ' ' if device else ''}{names.of(function)} ({', '.join(notes)})"
+
+    shown = [
+        each
+        for each in survey.functions
+        if each.address in devices
+        or (everything and not each.class_code.startswith(guards.BRIDGE_CLASSES[1]))
+    ]
+    _say(tree.lines(shown, describe) or ["No accelerators, NICs or NVMe drives were found."])
+
+
+@accelerators.command("list")
+@click.option("--host", help="Only this host's.")
+@click.option("--problems", is_flag=True, help="Only those that are degraded, or idle and not offered.")
+@as_json
+@with_client
+def list_devices(client: "Client", host: str | None, problems: bool, as_json: bool) -> None:
+    """List the fleet's devices: who holds each, or why it is not offered."""
+    found = list(client.each("accelerator", "/v2/devices/detail", "devices", hostname=host))
+    if host and not found:
+        from rackwright.client import segment
+
+        client.call("placement", "GET", f"/hosts/{segment(host)}")  # It says if there is no such host.
+    found.sort(key=lambda device: (device["hostname"], len(device["address"]), device["address"]))
+    if problems:
+        found = [device for device in found if any(_problem(device, unit) for unit in device["units"])]
+    if as_json:
+        output.print_json(found)
+        return
+    rows = (
+        (
+            device["hostname"],
+            " ".join(filter(None, (device["address"], unit["part"]))),
+            unit["resource_class"],
+            device["uuid"],
+            "; ".join(filter(None, (unit["holder"] and f"held by {unit['holder']}", _problem(device, unit))))
+            or "free",
+        )
+        for device in found
+        for unit in device["units"]
     )
+    empty = "No device has a problem." if problems else "No host has reported a device."
+    output.print_table(("Host", "Address", "Class", "Device", "State"), rows, empty=empty)
+
+
+_which_device = click.argument("device", metavar="UUID | HOST ADDRESS", nargs=-1, required=True)
+
+
+@accelerators.command()
+@_which_device
+@with_client
+def clear(client: "Client", device: Sequence[str]) -> None:
+    """End a device's quarantine. Its faults so far no longer count."""
+    client.call("accelerator", "POST", _path_of(client, device, "quarantine") + "/clear")
+    click.echo("It is no longer quarantined.")
+
+
+@accelerators.command()
+@_which_device
+@with_client
+def forget(client: "Client", device: Sequence[str]) -> None:
+    """Remove a missing device that nobody holds."""
+    client.call("accelerator", "DELETE", _path_of(client, device, "missing"))
+    click.echo("It is forgotten.")
+
+
+def _path_of(client: "Client", words: Sequence[str], preferred: str) -> str:
+    """A missing card and the one that replaced it have one address."""
+    from accel_agent.pci.functions import spelled
+    from rackwright.client import segment
+
+    if len(words) == 1:
+        return f"/v2/devices/{segment(words[0])}"
+    if len(words) > 2 or not (address := spelled(words[1])):
+        raise click.UsageError("Name a device by its uuid, or by its host and its PCI address.")
+    on_host = client.each("accelerator", "/v2/devices/detail", "devices", hostname=words[0])
+    if not (found := [each for each in on_host if each["address"] == address]):
+        raise click.ClickException(f"{words[0]} has reported no device at {address}.")
+    return f"/v2/devices/{max(found, key=lambda each: each['status'].startswith(preferred))['uuid']}"
+
+
+def _survey(sysfs_root: Path, topology: Path | None, device_file: Path | None) -> "Survey":
+    from accel_agent.pci import discovery, topology_files
+    from accel_agent.pci.settings import Settings
+
+    root_is_given = (
+        click.get_current_context().get_parameter_source("sysfs_root") != click.core.ParameterSource.DEFAULT
+    )
+    if topology and not root_is_given:
+        return discovery.described_in(
+            topology, discovery.checked_settings(device_file) if device_file else Settings()
+        )
+    if not (sysfs_root / "bus").is_dir():
+        raise click.BadParameter(
+            f"{sysfs_root} has no folder 'bus', so it is not a sysfs.", param_hint="--sysfs-root"
+        )
+    path = device_file_for(sysfs_root, device_file)
+    settings = discovery.checked_settings(path) if path and path.exists() else Settings()
+    if topology:
+        topology_files.read(topology)
+        settings = replace(settings, topology=topology)
+    survey = discovery.survey(discovery.machine_at(sysfs_root.absolute(), settings))
+    _say((f"Warning: {note}" for note in survey.notes), err=True)
+    return survey
+
+
+def _offers(device: "Device") -> Iterator[tuple[str, str, str]]:
+    from collections import Counter
+
+    if not device.is_offered:
+        return iter([(device.function.address, "nothing", device.left_out or "it is not in the device file")])
+    kinds = Counter((unit.resource_class, " ".join(sorted(unit.traits))) for unit in device.units)
+    return ((device.function.address, f"{count} {name}", traits) for (name, traits), count in kinds.items())
+
+
+def _remarks(device: "Device") -> Iterator[str]:
+    yield from (f"has a fault: {fault.message}" for fault in device.faults)
+    if device.is_silent:
+        yield f"is only for guests, because it is on {device.kernel_driver or 'no driver'}"
+    if "nvml" in device.details:
+        yield "shows no memory, MIG slices, NVLinks or processes until rackwright[nvidia] is installed"
+    if device.degraded:
+        yield f"is degraded: {device.degraded}"
+    yield from dict.fromkeys(
+        f"is not offered, because {unit.why_not}" for unit in device.units if unit.why_not
+    )
+    yield from dict.fromkeys(
+        f"cannot go to a guest, because {unit.obstacle}" for unit in device.units if unit.obstacle
+    )
+
+
+def _problem(device: Any, unit: Any) -> str | None:
+    degraded = device["facts"]["degraded"] and f"degraded: {device['facts']['degraded']}"
+    # Its holder's own use withholds a device too.
+    is_amiss = unit["unavailable"] and (not unit["holder"] or device["status"] != "enabled")
+    unavailable = f"not offered, because {unit['unavailable']}" if is_amiss else None
+    is_stray = "CUSTOM_GUEST_ONLY" in unit["traits"] and "CUSTOM_PASSTHROUGH" not in unit["traits"]
+    driver = None if unit["part"] else device["facts"]["kernel_driver"]
+    stray = (
+        f"only for guests, because it is on {driver or 'no driver'}"
+        if is_stray and not unit["holder"]
+        else None
+    )
+    return "; ".join(filter(None, (unavailable, unit["holder"] and unit["error"], stray, degraded))) or None
+
+
+def _briefly(addresses: list[str]) -> str | None:
+    shown = [address.removeprefix("0000:") for address in addresses]
+    return " ".join(shown if len(shown) <= 4 else [*shown[:3], f"and {len(shown) - 3} more"]) or None
+
+
+def _say(lines: Any, *, err: bool = False) -> None:
+    from rackwright_common.logs import printable
+
+    for line in lines:
+        click.echo(printable(line), err=err)

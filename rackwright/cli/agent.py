@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from rackwright.cli.contexts import FOLDER, stop_on_signals, sysfs_root
+from rackwright.cli.contexts import FOLDER, device_file, device_file_for, stop_on_signals, sysfs_root
 
 
 @click.command()
@@ -24,6 +24,12 @@ from rackwright.cli.contexts import FOLDER, stop_on_signals, sysfs_root
     help="For its credential and leases.  [default: rackwright-agent in /var/lib or ~/.local/state]",
 )
 @sysfs_root
+@device_file
+@click.option(
+    "--cdi-dir",
+    type=FOLDER,
+    help="For leases' CDI specs.  [default: /var/run/cdi for root, otherwise cdi in the state folder]",
+)
 @click.option("--debug", is_flag=True, help="Log at debug level.")
 def agent(
     token: str | None,
@@ -31,19 +37,34 @@ def agent(
     name: str | None,
     state_dir: Path | None,
     sysfs_root: Path,
+    device_file: Path | None,
+    cdi_dir: Path | None,
     debug: bool,
 ) -> None:
     """Run on a host: join, report its hardware, hold its leases and apply its states."""
     stop = stop_on_signals()
+    import os
     import socket
 
     from rackwright.agent import agent, membership
     from rackwright_common import logs, state_folder
+    from rackwright_common.host import sysfs
 
     if url and not url.startswith(("http://", "https://")):
         raise click.BadParameter("it must start with http:// or https://.", param_hint="--url")
     logs.setup(debug=debug)
     folder = (state_dir or state_folder.default("rackwright-agent")).absolute()
-    agent.run(
-        membership.Settings(folder, sysfs_root.absolute(), socket.gethostname(), name, url, token), stop
+    if cdi_dir is None and sysfs_root == sysfs.REAL and os.geteuid() == 0:
+        cdi_dir = Path("/var/run/cdi")
+    devices = device_file_for(sysfs_root, device_file)
+    settings = membership.Settings(
+        folder,
+        sysfs_root.absolute(),
+        socket.gethostname(),
+        name,
+        url,
+        token,
+        devices,
+        cdi_dir and cdi_dir.absolute(),
     )
+    agent.run(settings, stop)

@@ -28,6 +28,18 @@ sysfs_root = click.option(
     default="/sys",
     help="Read hardware from this folder instead of /sys.",
 )
+_DEVICE_FILE = Path("/etc/rackwright/devices.yaml")
+device_file = click.option(
+    "--devices",
+    "device_file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help=f"The device file.  [default: {_DEVICE_FILE}, if it exists]",
+)
+
+
+def device_file_for(sysfs_root: Path, given: Path | None) -> Path | None:
+    """This machine's own file says nothing about another's sysfs."""
+    return given.absolute() if given else _DEVICE_FILE if sysfs_root == Path("/sys") else None
 
 
 def with_config(command: Command) -> Command:

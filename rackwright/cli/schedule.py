@@ -189,7 +189,8 @@ def _print(answer: Mapping[str, Any]) -> None:
     if "fits" in answer:
         click.echo(f"{'' if answer['exact'] else 'About '}{answer['fits']} more would fit.")
     lines = [explanation["summary"]]
-    if miss := explanation["nearest_miss"]:
+    miss = explanation["nearest_miss"]
+    if miss and not (placements and miss["lacks"][0]["constraint"] == "host"):
         lacks = (
             each["lacking"] + ("" if each["free"] is None else f" (it has {each['free']})")
             for each in miss["lacks"]
@@ -207,6 +208,22 @@ def _print(answer: Mapping[str, Any]) -> None:
             for number, each in enumerate(placements, 1)
         )
         output.print_table(("Member", "Host", "Consumer", "Score"), rows)
+    for number, each in enumerate(placements, 1):
+        if devices := _devices(each["devices"]):
+            click.echo(printable(f"Devices of {each['member'] or number}: {devices}"))
+
+
+def _devices(devices: Sequence[Mapping[str, Any]]) -> str:
+    """Each with the NICs that serve it."""
+    return ", ".join(
+        " + ".join(
+            each["address"]
+            for each in devices
+            if each is lead or each["paired_with"] == lead["provider_uuid"]
+        )
+        for lead in devices
+        if lead["address"] and not lead["paired_with"]
+    )
 
 
 def _score(scores: Mapping[str, float]) -> str:

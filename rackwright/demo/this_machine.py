@@ -2,7 +2,7 @@
 
 import socket
 
-from accel_agent.pci import discovery, functions
+from accel_agent.pci import discovery
 from inspector.host import collector
 from rackwright.cli import output
 from rackwright.demo.narrator import INDENT, Narrator
@@ -20,7 +20,7 @@ def show(narrator: Narrator) -> None:
     nics = (f"{nic['name']} {nic['mac_address']}" for nic in inventory["interfaces"])
     accelerators = (
         f"{each.kind.type} {each.function.vendor_id}:{each.function.product_id} at {each.function.address}"
-        for each in discovery.accelerators(functions.read_all(sysfs.REAL))
+        for each in discovery.survey(discovery.machine_at(sysfs.REAL)).accelerators
     )
     rows = [
         ("CPUs", f"{cpu['count']} x {cpu['model_name'] or 'unnamed'} ({cpu['architecture']})"),

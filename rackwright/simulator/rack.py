@@ -23,6 +23,7 @@ class Machine:
     ) -> None:
         self.name, self.model, self._number, self._url = folder.name, model, number, url
         self.sysfs, self.state_dir = hardware.write(folder, model, number), folder / "agent"
+        self.device_file = folder / "devices.yaml"
         macs = [hardware.mac(number, nic) for nic in range(2)]
         self.bmc = System(self.name, secrets.token_hex(8), hardware.serial(number), macs, self._run_ramdisk)
         self.driver_info = bmcs.add(self.bmc)
@@ -32,7 +33,9 @@ class Machine:
 
     def start_agent(self, token: str | None = None) -> None:
         self.failure, self._stop = None, threading.Event()
-        settings = membership.Settings(self.state_dir, self.sysfs, self.name, url=self._url, token=token)
+        settings = membership.Settings(
+            self.state_dir, self.sysfs, self.name, url=self._url, token=token, device_file=self.device_file
+        )
         self._agent = threading.Thread(target=self._run_agent, args=(settings,), daemon=True)
         self._agent.start()
 

@@ -23,6 +23,7 @@ class Caller:
     system: bool = False
     roles: frozenset[str] = frozenset()
     host_uuid: str | None = None
+    service_roles: frozenset[str] = frozenset()  # Of a service that calls on this user's behalf.
 
     def __str__(self) -> str:
         if self.host_uuid:

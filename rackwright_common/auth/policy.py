@@ -48,6 +48,7 @@ class Policy:
             "user_id": caller.user_id,
             "project_id": caller.project_id,
             "roles": list(caller.roles),
+            "service_roles": list(caller.service_roles),
             "system_scope": "all" if caller.system else None,
             "is_user": caller.user_id is not None,
             "is_host": caller.host_uuid is not None,

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from rackwright_common.atomic_files import write_atomically
+from rackwright_common.errors import RackwrightError
+from rackwright_common.host import sysfs
 from rackwright_common.host.link import Link
 
 
@@ -17,6 +20,8 @@ class Host:
     state_dir: Path
     sysfs: Path
     link: Link
+    device_file: Path | None = None  # It need not exist.
+    cdi_dir: Path | None = None
 
 
 class Duty(ABC):
@@ -31,8 +36,22 @@ class Duty(ABC):
     @abstractmethod
     def run(self) -> None: ...
 
+    def hear_of_work(self) -> None:  # noqa: B027
+        """The work version has risen, and a run will follow."""
+
     def interrupt(self) -> None:  # noqa: B027
         """The agent is stopping. A duty whose run can last long overrides this to cut it short."""
+
+
+def accept_version(record: Path, version: int) -> None:
+    """Call this before acting on a desired state. One from a restored database would undo newer work."""
+    if version < (applied := sysfs.number(record) or 0):
+        raise RackwrightError(
+            f"The server's desired state ({version}) is older than the one applied here ({applied}), so "
+            f"nothing is changed. If its database was restored on purpose, remove {record}."
+        )
+    if version > applied:
+        write_atomically(record, str(version))
 
 
 class Report(Duty):

@@ -1,7 +1,8 @@
 """The agent's connection to the control plane: HTTP, under the host's own credential."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import requests
@@ -16,22 +17,32 @@ class Link:
 
     def call(self, service: str, method: str, path: str, body: object = None, *, timeout: float = 30) -> Any:
         """Raises RemoteError for a refusal or a failure to connect."""
+        with self._reply(service, method, path, json=body, timeout=(10, timeout)) as response:
+            try:
+                return response.json() if response.content else None
+            except ValueError:
+                raise RemoteError(
+                    f"{response.url} answered with something other than JSON.", status=502
+                ) from None
+
+    def download(self, service: str, path: str) -> Iterator[bytes]:
+        with self._reply(service, "GET", path, stream=True, timeout=(10, 30)) as response:
+            yield from response.iter_content(256 * 1024)
+
+    @contextmanager
+    def _reply(self, service: str, method: str, path: str, **more: Any) -> Iterator[requests.Response]:
         url = self._catalog[service] + path
         if not hasattr(self._per_thread, "session"):
             self._per_thread.session = direct_session()
         try:
-            response = self._per_thread.session.request(
+            with self._per_thread.session.request(
                 method,
                 url,
-                json=body,
                 headers={"X-Auth-Token": self._credential},
-                timeout=(10, timeout),
                 allow_redirects=False,  # The credential would follow a redirect anywhere.
-            )
+                **more,
+            ) as response:
+                raise_for_refusal(response)
+                yield response
         except requests.RequestException as error:
             raise unreachable(url, error) from error
-        raise_for_refusal(response)
-        try:
-            return response.json() if response.content else None
-        except ValueError:
-            raise RemoteError(f"{url} answered with something other than JSON.", status=502) from None

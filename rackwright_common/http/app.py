@@ -6,7 +6,7 @@ import json
 import logging
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 import flask
@@ -176,6 +176,8 @@ class ApiApp(flask.Flask):
                     return caller
                 raise errors.Unauthorized("This host's credential is unknown or was revoked.")
             if token := tokens.find(conn, secret):
+                if (second := headers.get("x-service-token")) and (service := tokens.find(conn, second)):
+                    return replace(token.caller, service_roles=service.caller.roles)
                 return token.caller
         raise errors.Unauthorized("The token is unknown, expired or revoked. Sign in again.")
 

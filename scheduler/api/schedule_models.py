@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 
 from rackwright_common.errors import Invalid, did_you_mean
 from rackwright_common.http.models import Input, Label, Output, Positive, SpecValue, as_uuid
-from scheduler import spec_keys
+from scheduler import guest_only, spec_keys
+from scheduler.closeness import keys
 from scheduler.decisions import ANY, Explanation, Gang, Labels, Request
 from scheduler.plugins.enabled import Enabled
 from scheduler.snapshot.catalog import Catalog
@@ -100,12 +101,19 @@ class Claimed(Output):
     resources: dict[str, int]
 
 
+class Device(Output):
+    provider_uuid: str
+    address: str | None
+    paired_with: str | None  # For a NIC: the provider of the device that it serves.
+
+
 class Placement(Output):
     consumer_uuid: str | None  # None in a dry run.
     member: str | None
     host: str
     availability_zone: str
     allocations: dict[str, Claimed]
+    devices: list[Device]
     scores: dict[str, float]
 
 
@@ -120,10 +128,12 @@ def _request(
     resources, required, forbidden = member.resources, member.required_traits, member.forbidden_traits
     if member.extra_specs:
         wants = spec_keys.parse(member.extra_specs, "extra_specs")
-        if key := next(
-            (key for key in wants.other_keys if key.startswith(("accel:", "pci_passthrough:"))), None
-        ):
-            raise Invalid(f"extra_specs.{key}: here, devices are asked for as resources, such as PGPU.")
+        for key in wants.other_keys:
+            if key.startswith(("accel:", "pci_passthrough:")) and key not in keys.VALUES:
+                raise Invalid(
+                    f"extra_specs.{key}: here, devices are asked for as resources, such as PGPU."
+                    + did_you_mean(key, keys.VALUES)
+                )
         resources = {name: amount for name, amount in (resources | wants.resources).items() if amount}
         required, forbidden = required | wants.traits.required, forbidden | wants.traits.forbidden
     if member.image_properties:
@@ -144,6 +154,11 @@ def _request(
         project_id=project_id,
         **{name: getattr(member, name) for name in _AS_GIVEN},
     )
+    try:
+        request = keys.applied(request, keys.read(member.extra_specs, "extra_specs"))
+    except Invalid as error:
+        raise Invalid(f"extra_specs.{error.message.removeprefix('extra_specs.')}") from None
+    request = guest_only.left_out(request, catalog.custom_traits.__contains__)
     return enabled.with_hints(conn, request, member.hints)
 
 

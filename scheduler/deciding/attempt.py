@@ -54,7 +54,9 @@ class Attempt:
     def ways(self, part: int, row: int) -> Iterator[Hold]:
         """For a member on a host that it fits, best first."""
         sieve, gang = self.sieves[part], [each.fit for each in self.sieves]
-        return (Hold(sieve.request, row, takes) for takes in seating.seatings(sieve.fit, row, gang))
+        return (
+            Hold(sieve.request, row, takes) for takes in seating.seatings(sieve.fit, sieve.reaches, row, gang)
+        )
 
     def put(self, hold: Hold) -> None:
         self._holds.push(hold)

@@ -163,5 +163,7 @@ class _Search:
                 for number, slot in enumerate(tree.layout.slots)
                 if slot.resource_class in classes
             ]
-            state[row] = self._number((*values, *offers, *hosts.sharing.reached_from(tree.layout)))
+            state[row] = self._number(
+                (*values, *offers, tree.layout.positions, *hosts.sharing.reached_from(tree.layout))
+            )
         return state

@@ -135,6 +135,7 @@ def _answer(gang: Gang, decision: Decision, uuids: list[str | None]) -> Answer:
             "host": choice.host_name,
             "availability_zone": choice.zone,
             "allocations": {provider: {"resources": held} for provider, held in choice.allocations.items()},
+            "devices": [pick.model_dump(exclude={"group"}) for pick in choice.devices],
             "scores": choice.scores,
         }
         for consumer_uuid, name, choice in zip(uuids, names, decision.placements, strict=True)

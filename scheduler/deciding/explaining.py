@@ -24,6 +24,7 @@ def explain(hosts: Snapshot, narrowing: Narrowing) -> Explanation:
                 removed=removed,
                 left=left,
                 most_free=most,
+                best=verdict.best(before) if verdict.best and not left else None,
             )
             steps.append(step)
     miss = _nearest_miss(hosts, narrowing) if steps else None

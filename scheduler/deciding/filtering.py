@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rackwright_common.errors import Invalid
+from scheduler.closeness import reach
 from scheduler.deciding import room
 from scheduler.deciding.fit import Fit
 from scheduler.decisions import Labels, Request
@@ -36,6 +37,7 @@ class Sieve:
         self._patience = patience
         self.hosts, self.request, self._filters = hosts, request, filters
         self.fit = Fit(hosts, request)
+        self.reaches = reach.of(self.fit, request.nearness)
         self._wishes = list(_wishes(hosts, request))
         # For each verdict that is given host by host: which rows were asked, and which passed.
         self._answers: dict[tuple[str, str], tuple[Mask, Mask]] = {}
@@ -43,8 +45,9 @@ class Sieve:
     def narrow(self, more: Iterable[Verdict] = ()) -> Narrowing:
         """From where the caller wants to be down to what is scarce, so the last step is the obstacle."""
         plugged = (verdict for plugin in self._filters for verdict in plugin.check(self.hosts, self.request))
+        near = (verdict for each in self.reaches for verdict in each.verdicts())
         fitting, applied, slow = self.hosts.present.copy(), [], []
-        for verdict in (*self._wishes, *more, *plugged, *self.fit.verdicts()):
+        for verdict in (*self._wishes, *more, *plugged, *self.fit.verdicts(), *near):
             if callable(verdict.passes):
                 slow.append((verdict, verdict.passes))
             else:

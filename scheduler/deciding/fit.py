@@ -30,7 +30,7 @@ class Need(NamedTuple):
 class Fit:
     def __init__(self, hosts: Snapshot, request: Request) -> None:
         self.hosts = hosts
-        self._traits, self._choices = request.traits, request.traits.choices
+        self.traits, self._choices = request.traits, request.traits.choices
         self.asks: dict[str, list[DeviceAsk]] = defaultdict(list)
         plain = [DeviceAsk(resource_class=name, count=amount) for name, amount in request.resources.items()]
         # Devices come first, so that an explanation names what is scarce before what is plentiful.
@@ -51,7 +51,7 @@ class Fit:
             yield Verdict(
                 ", ".join(sorted(choice)), found, f"without the trait {' or '.join(sorted(choice))}"
             )
-        for trait in sorted(self._traits.forbidden):
+        for trait in sorted(self.traits.forbidden):
             yield Verdict(trait, ~self.hosts.has_trait(trait), f"with the forbidden trait {trait}")
         for name, needs in self.needs.items():
             for need in needs:
@@ -75,7 +75,7 @@ class Fit:
         """What each host's own providers can give in parts, and what one can give whole. None is nothing."""
         name, pools = need.resource_class, self.hosts.pools(measure, need.resource_class)
         countable, stepped = is_countable(name), name in self.hosts.stepped
-        if len(pools) == 1 and not (stepped or self._traits or any(self.needs[name][-1].traits)):
+        if len(pools) == 1 and not (stepped or self.traits or any(self.needs[name][-1].traits)):
             return (pools[0], None) if countable else (None, pools[0])
 
         def usable(in_parts: bool) -> list[Amounts]:
@@ -85,7 +85,7 @@ class Fit:
                     [pool.slots[0] in slots for pool in layout.pools.get(name, ())] + [False] * len(pools)
                 )[: len(pools)]
 
-            terms = need.traits, self.needs[name][-1].traits, self._traits, stepped and self.total(name)
+            terms = need.traits, self.needs[name][-1].traits, self.traits, stepped and self.total(name)
             flags = self.hosts.layouts.column(("pools", name, len(pools), in_parts, *terms), ask)
             return [pool * flags[:, number] for number, pool in enumerate(pools)] if len(flags) else pools
 
@@ -147,7 +147,7 @@ class Fit:
         return [choice for choice in unmet if choice & self._offered(layout, name)]
 
     def _suits(self, traits: frozenset[str], choices: Sequence[frozenset[str]]) -> bool:
-        return self._traits.forbidden.isdisjoint(traits) and all(choice & traits for choice in choices)
+        return self.traits.forbidden.isdisjoint(traits) and all(choice & traits for choice in choices)
 
     def _gives_whole(self, slot: Slot, traits: frozenset[str], choices: Sequence[frozenset[str]]) -> bool:
         need = self.needs[slot.resource_class][-1]
@@ -159,7 +159,7 @@ class Fit:
 
     def _tell_devices_apart(self, name: str) -> bool:
         """Whether the request's traits are found on providers of the class below a root."""
-        names = self._traits.names
+        names = self.traits.names
 
         def ask(layout: Layout) -> bool:
             return any(pool.traits & (names - layout.traits[0]) for pool in layout.pools.get(name, ()))
@@ -169,8 +169,8 @@ class Fit:
     def _lacking(self, need: Need) -> str:
         name = need.resource_class
         kinds = " or ".join(_describe(name, traits) for traits in need.traits)
-        if self._traits and self._tell_devices_apart(name):
-            kinds += f" to suit{_describe('', self._traits)}"
+        if self.traits and self._tell_devices_apart(name):
+            kinds += f" to suit{_describe('', self.traits)}"
         stepped = ", in a size that its inventory allows" if name in self.hosts.stepped else ""
         return f"without {need.amount} free {kinds}{stepped}"
 

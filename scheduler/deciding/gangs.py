@@ -82,7 +82,7 @@ class Placer:
         estimated = any(callable(verdict.passes) for verdict, _ in narrowing.verdicts) or gang.spread_limit
         return Count(
             fits=int(counts.max(initial=0) if one_host else counts.sum()),
-            exact=not (estimated or self._borrows()),
+            exact=not (estimated or self._borrows() or any(r.is_required for r in attempt.sieves[0].reaches)),
             explanation=explain(attempt.hosts, narrowing),
         )
 

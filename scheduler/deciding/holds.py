@@ -18,20 +18,27 @@ class Hold(NamedTuple):
         host = hosts.trees[self.row]
         allocations: dict[str, dict[str, int]] = defaultdict(dict)
         revisions, picks = {host.uuid: host.revision}, []
-        for row, number, amount, group in self.takes:
+        for row, number, amount, group, partner in self.takes:
             tree = hosts.trees[row]
             slot, revisions[tree.uuid] = tree.layout.slots[number], tree.revision
             held = allocations[tree.uuids[slot.provider]]
             held[slot.resource_class] = held.get(slot.resource_class, 0) + amount
             if slot.provider:
-                picks.append(DevicePick(provider_uuid=tree.uuids[slot.provider], group=group))
+                position = tree.layout.positions[slot.provider] if tree.layout.positions else None
+                pick = DevicePick(
+                    provider_uuid=tree.uuids[slot.provider],
+                    group=group,
+                    address=position.address if position else None,
+                    paired_with=None if partner is None else tree.uuids[tree.layout.slots[partner].provider],
+                )
+                picks.append(pick)
         return Choice(
             host_uuid=host.uuid,
             host_name=host.name,
             zone=self.request.zone or hosts.zones_of(host.layout)[0],
             revisions=revisions,
             allocations=allocations,
-            devices=tuple(picks),
+            devices=tuple(sorted(picks, key=lambda pick: pick.paired_with is not None)),
             scores=dict(scores),
         )
 
@@ -64,5 +71,8 @@ class Holds:
         hosts, tree = self._hosts, self._hosts.trees[hold.row]
         hosts.census.count(hold.request, hold.row, sign)  # First, since it alone can fail.
         hosts.set_consumers(hold.row, tree.consumers + sign, tree.building + sign * hold.request.is_server)
-        for row, slot, amount, _ in hold.takes:
-            hosts.set_used(row, [(slot, hosts.trees[row].used[slot] + sign * amount)])
+        used: dict[int, dict[int, int]] = defaultdict(dict)
+        for row, slot, amount, *_ in hold.takes:
+            used[row][slot] = used[row].get(slot, hosts.trees[row].used[slot]) + sign * amount
+        for row, amounts in used.items():
+            hosts.set_used(row, amounts.items())

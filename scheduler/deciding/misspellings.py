@@ -34,6 +34,7 @@ def notes(hosts: Snapshot, request: Request) -> Iterator[str]:
     yield from _unknown("host", filter(None, [request.host]), hosts.names)
     yield from _unknown("resource class", request.resources.keys() - STANDARD_CLASSES, catalog.custom_classes)
     yield from _unknown("trait", request.traits.required - STANDARD_TRAITS, catalog.custom_traits)
+    asked = {*request.resources, *(ask.resource_class for ask in request.devices)}
     for trait in sorted(request.traits.required):
         layouts = hosts.layouts.values
         classes = {
@@ -42,7 +43,7 @@ def notes(hosts: Snapshot, request: Request) -> Iterator[str]:
             for name, pools in each.pools.items()
             if any(trait in p.traits for p in pools)
         }
-        if classes and classes.isdisjoint(request.resources) and not hosts.has_trait(trait).any():
+        if classes and classes.isdisjoint(asked) and not hosts.has_trait(trait).any():
             yield f"{trait} is a trait of {min(classes)}, which the request does not ask for."
 
 

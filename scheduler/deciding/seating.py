@@ -2,12 +2,14 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from scheduler.closeness.reach import Reach
 from scheduler.deciding import room
 from scheduler.deciding.fit import Fit, Need
 from scheduler.decisions import DeviceAsk
+from scheduler.positions import NIC_CLASS
 from scheduler.snapshot.trees import Tree
 
 
@@ -16,12 +18,42 @@ class Take(NamedTuple):
     slot: int
     amount: int
     group: int | None
+    partner: int | None = None  # For a NIC: the slot of the device that it serves.
 
 
-def seatings(fit: Fit, row: int, gang: Sequence[Fit]) -> Iterator[list[Take]]:
+def seatings(fit: Fit, reaches: Sequence[Reach], row: int, gang: Sequence[Fit]) -> Iterator[list[Take]]:
     """The best first. `gang` is every part of the gang."""
-    for ways in itertools.product(*(list(_ways(fit, row, name, gang)) for name in fit.asks)):
-        yield [take for way in ways for take in way]
+    closest: dict[str, Sequence[Take]] = {}
+    binding: set[str] = set()  # The classes for which no other way will do.
+    for reach in reaches:
+        if seats := reach.seats(row):
+            found = {reach.name: _seated(fit, row, reach.name, dict.fromkeys(seats.slots))}
+            if seats.nics:
+                found[NIC_CLASS] = _seated(fit, row, NIC_CLASS, seats.nics)
+            closest |= found
+            binding.update(found if reach.is_required else ())
+        elif reach.is_required:
+            return
+
+    def ways(name: str) -> Iterator[Sequence[Take]]:
+        if name in closest:
+            yield closest[name]
+        # Another choice of devices can help only a part of the gang that asks for others.
+        if name not in closest or (name not in binding and len(gang) > 1):
+            taken = {take.slot for take in closest.get(name, ())}
+            yield from (way for way in _ways(fit, row, name, gang) if {take.slot for take in way} != taken)
+
+    for each in itertools.product(*(list(ways(name)) for name in fit.asks)):
+        yield [take for way in each for take in way]
+
+
+def _seated(fit: Fit, row: int, name: str, partners: Mapping[int, int | None]) -> list[Take]:
+    """Shares slots that have been chosen among the class's asks."""
+    tree, asks = fit.hosts.trees[row], fit.asks[name]
+    options = [[slot for slot in _slots(fit, tree, ask) if slot in partners] for ask in asks]
+    parts = _match(tree, asks, options)
+    assert parts is not None
+    return [Take(row, *part, partners[part[0]]) for part in parts]
 
 
 def _ways(fit: Fit, row: int, name: str, gang: Sequence[Fit]) -> Iterator[Sequence[Take]]:

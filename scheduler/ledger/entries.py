@@ -7,7 +7,7 @@ import pydantic_core
 import sqlalchemy as sa
 
 from rackwright_common.db.columns import Row
-from scheduler.ledger import providers, stamps
+from scheduler.ledger import providers, stamps, units
 from scheduler.ledger.consumers import Consumer
 from scheduler.tables import allocations, consumers, inventories
 
@@ -102,6 +102,9 @@ class Entries:
         write = self._write_at_once if conn.dialect.name == "postgresql" else self._write_each
         if write(conn, changes) != len(changes):
             raise Overcommitted
+        units.note_release(
+            conn, [uuid for (uuid, _), n in self.growth.items() if n < 0 and uuid not in self._roots]
+        )
 
     def _write_each(self, conn: sa.Connection, changes: Rows) -> int:
         if self._consumers:

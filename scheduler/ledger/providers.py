@@ -50,6 +50,10 @@ def find_root_named(conn: sa.Connection, name: str) -> Row | None:
     return conn.execute(sa.select(providers).filter_by(name=name, parent_uuid=None)).first()
 
 
+def names_in_use(conn: sa.Connection, names: Collection[str]) -> set[str]:
+    return set(conn.scalars(sa.select(providers.c.name).where(providers.c.name.in_(names))) if names else ())
+
+
 def locked(conn: sa.Connection, provider_uuid: str, generation: int | None = None) -> Row:
     """The provider, under the ledger's lock, provided that it is at the generation that the caller saw."""
     stamps.lock(conn)

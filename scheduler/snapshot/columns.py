@@ -15,6 +15,7 @@ from scheduler.snapshot.census import Census
 from scheduler.snapshot.facets import Facet
 from scheduler.snapshot.sharing import Sharing
 from scheduler.snapshot.trees import Agent, Layout, Tree
+from scheduler.snapshot.vacancies import Vacancies
 
 Mask = NDArray[np.bool_]
 Amounts = NDArray[np.float64]  # Whole numbers, but a ratio can take them past any integer type.
@@ -35,6 +36,7 @@ class Snapshot:
         self.catalog = Catalog()
         self.layouts = Facet[Layout]()
         self.sharing = Sharing()
+        self.vacancies = Vacancies()
         self.stepped: set[str] = set()  # The classes that any layout has had in steps.
         self._capabilities = Facet[str]()
         self._row_named: dict[str, int] = {}
@@ -241,6 +243,8 @@ class Snapshot:
             self._set(row, ("free", name, number), sum(map(tree.free, pool.slots)))
             taken += sum([tree.used[slot] + tree.inventories[slot].reserved for slot in pool.slots])
         self._set(row, ("taken", name), taken)
+        if slots := tree.layout.wired.get(name):
+            self.vacancies.write(row, name, [tree.largest[slot] > 0 for slot in slots])
 
     def _set(self, row: int, key: Hashable, value: float, dtype: DTypeLike = np.float64) -> None:
         if (column := self._columns.get(key)) is None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 T = TypeVar("T", bound=Hashable)
+Answer = TypeVar("Answer")
 _ANSWERS_KEPT = 256
 _COLUMNS_KEPT = 48
 
@@ -43,13 +44,17 @@ class Facet(Generic[T]):
     def column(self, key: Hashable, ask: Callable[[T], Any], dtype: DTypeLike = np.bool_) -> NDArray[Any]:
         """`key` must tell this question from every other."""
         if (column := self._columns.pop(key, None)) is None:
-            answers = self._answers.pop(key, [])
-            answers += map(ask, self.values[len(answers) :])
-            _keep(self._answers, key, answers, _ANSWERS_KEPT)
-            column = np.array(answers, dtype)[self.index]
+            column = np.array(self.answers(key, ask), dtype)[self.index]
             column.flags.writeable = False
         _keep(self._columns, key, column, _COLUMNS_KEPT)
         return column
+
+    def answers(self, key: Hashable, ask: Callable[[T], Answer]) -> list[Answer]:
+        """One for each of `values`."""
+        answers = self._answers.pop(key, [])
+        answers += map(ask, self.values[len(answers) :])
+        _keep(self._answers, key, answers, _ANSWERS_KEPT)
+        return answers
 
     def forget_answers(self) -> None:
         self._answers.clear()

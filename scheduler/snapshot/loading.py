@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from rackwright_common.db.columns import Row
+from scheduler import positions
 from scheduler.ledger import names
 from scheduler.ledger.inventories import Inventory
 from scheduler.snapshot.catalog import ZONE_KEY, Aggregate, Catalog
@@ -20,7 +21,9 @@ AT_ONCE = 500
 _UUIDS_AT_ONCE = 2000
 _UUIDS: sa.BindParameter[Any] = sa.bindparam("uuids", expanding=True)
 # None of these is a join, for which PostgreSQL would read a whole table again for each batch.
-_PROVIDERS = sa.select(providers.c.root_uuid, providers.c.uuid, providers.c.parent_uuid, providers.c.name)
+_PROVIDERS = sa.select(
+    providers.c.root_uuid, providers.c.uuid, providers.c.parent_uuid, providers.c.name, providers.c.position
+)
 _PROVIDERS = _PROVIDERS.where(providers.c.root_uuid.in_(_UUIDS)).order_by(providers.c.id)
 _USAGE = sa.select(inventories.c.provider_uuid, inventories.c.resource_class, inventories.c.used)
 _USAGE = _USAGE.where(inventories.c.provider_uuid.in_(_UUIDS))
@@ -47,24 +50,26 @@ def usage(conn: sa.Connection, provider_uuids: Sequence[str]) -> dict[tuple[str,
 def trees(conn: sa.Connection, roots: Sequence[str]) -> Iterator[Tree]:
     """Of those that are still roots. One that changes meanwhile gets a new stamp, and is read again."""
     members, offers = defaultdict(list), defaultdict(list)
-    for root, uuid, parent, name in _rows(conn, _PROVIDERS, roots):
-        members[root].append((uuid, parent, name))
-    everyone = [uuid for family in members.values() for uuid, _, _ in family]
+    for root, uuid, parent, name, position in _rows(conn, _PROVIDERS, roots):
+        members[root].append((uuid, parent, name, positions.decoded(position) if position else None))
+    everyone = [uuid for family in members.values() for uuid, *_ in family]
     for uuid, name, used, *terms in _rows(conn, _INVENTORIES, everyone):
         offers[uuid].append((sys.intern(name), used, _shared(Inventory._make(terms))))
     traits, memberships = (_sets(_rows(conn, query, everyone)) for query in (_TRAITS, _AGGREGATES))
     agents = {row.uuid: _agent(row) for row in _rows(conn, _HOSTS, roots)}
     for root in filter(members.__contains__, roots):
         family = sorted(members[root], key=lambda member: member[0] != root)
-        number_of = {uuid: number for number, (uuid, _, _) in enumerate(family)}
+        number_of = {uuid: number for number, (uuid, *_) in enumerate(family)}
         held = [
             (number, *offer) for uuid, number in number_of.items() for offer in sorted(offers.get(uuid, ()))
         ]
+        places = tuple([position for *_, position in family])
         layout = Layout(
-            tuple([number_of.get(parent) for _, parent, _ in family]),
+            tuple([number_of.get(parent) for _, parent, *_ in family]),
             tuple([traits.get(uuid, frozenset()) for uuid in number_of]),
             tuple([memberships.get(uuid, frozenset()) for uuid in number_of]),
             tuple([_slot(number, name, inventory) for number, name, _, inventory in held]),
+            places if any(places) else (),
         )
         amounts = tuple([inventory for *_, inventory in held]), [used for _, _, used, _ in held]
         yield Tree(family[0][2], tuple(number_of), layout, *amounts, agent=agents.get(root))

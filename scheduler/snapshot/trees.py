@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from scheduler import vocabulary
 from scheduler.ledger.inventories import Inventory
+from scheduler.positions import Position
 
 
 class Slot(NamedTuple):
@@ -37,6 +38,22 @@ class Layout:
     traits: tuple[frozenset[str], ...]
     aggregates: tuple[frozenset[str], ...]
     slots: tuple[Slot, ...]
+    positions: tuple[Position | None, ...] = ()  # For each provider too, unless none has one.
+
+    @functools.cached_property
+    def wired(self) -> dict[str, tuple[int, ...]]:
+        """The slots of each class of which all have a position. Each of those is one device."""
+        if not self.positions:
+            return {}
+        slots = {name: sorted(s for pool in self.pools[name] for s in pool.slots) for name in self.counted}
+        return {
+            name: tuple(each)
+            for name, each in slots.items()
+            if all(self.positions[self.slots[slot].provider] for slot in each)
+        }
+
+    def positions_of(self, name: str) -> tuple[Position, ...]:
+        return tuple(filter(None, (self.positions[self.slots[slot].provider] for slot in self.wired[name])))
 
     @functools.cached_property
     def pools(self) -> dict[str, list[Pool]]:

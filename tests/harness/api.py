@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from uuid import uuid4
 
 import yaml
 
@@ -216,6 +217,52 @@ class User(Http):
     def is_gone(self, uuid):
         return self.request("GET", f"/compute/v2.1/servers/{uuid}", expect="any").status_code == 404
 
+    def upload(self, name, data, **fields):
+        uuid = self.post("/image/v2/images", {"name": name, **fields}, expect=201)["id"]
+        self.put(f"/image/v2/images/{uuid}/file", data=data, expect=204)
+        return uuid
+
+    def devices(self, host=None):
+        return self.get("/accelerator/v2/devices/detail", params={"hostname": host})["devices"]
+
+    def units(self, host=None):
+        return [unit for device in self.devices(host) for unit in device["units"]]
+
+    def arqs(self, instance=None):
+        return self.get("/accelerator/v2/accelerator_requests", params={"instance": instance})["arqs"]
+
+    def ask_for(self, *groups):
+        """The uuids of new requests, from a new profile."""
+        profile = [{"name": (name := f"profile-{next(_numbers)}"), "groups": groups}]
+        self.post("/accelerator/v2/device_profiles", profile, expect=201)
+        made = self.post("/accelerator/v2/accelerator_requests", {"device_profile_name": name}, expect=201)
+        return [arq["uuid"] for arq in made["arqs"]]
+
+    def bind(self, arqs, units, host, instance=None, expect=202, **more):
+        """Returns the instance, or the refusal."""
+        instance = instance or str(uuid4())
+        values = (
+            {"hostname": host, "device_rp_uuid": unit["provider_uuid"], "instance_uuid": instance}
+            for unit in units
+        )
+        body = {
+            arq: [{"op": "add", "path": f"/{name}", "value": value} for name, value in each.items()]
+            for arq, each in zip(arqs, values, strict=True)
+        }
+        reply = self.request("PATCH", "/accelerator/v2/accelerator_requests", body, expect=expect, **more)
+        return instance if reply.ok else reply.text
+
+    def unbind(self, *arqs, expect=202):
+        removal = [
+            {"op": "remove", "path": f"/{name}"} for name in ("hostname", "device_rp_uuid", "instance_uuid")
+        ]
+        body = dict.fromkeys(arqs, removal)
+        return self.request("PATCH", "/accelerator/v2/accelerator_requests", body, expect=expect).text
+
+    def resolved(self, instance):
+        until(lambda: all(arq["state"] != "BindStarted" for arq in self.arqs(instance)))
+        return self.arqs(instance)
+
     def apply_states(self, target="*", **terms):
         return self.post("/state/v1/jobs", {"target": target, **terms}, expect=201)["uuid"]
 
@@ -241,7 +288,25 @@ class ScriptedHost(Http):
     def report_gpus(self, product_ids, **more):
         """A None leaves its slot empty."""
         devices = [gpu_report(slot, product) for slot, product in enumerate(product_ids) if product]
+        self.report(*devices, **more)
+
+    def report(self, *devices, **more):
         self.put("/accelerator/v2/agent/devices", {"devices": devices}, **more)
+
+    def attachments(self):
+        return self.get("/accelerator/v2/agent/attachments")["attachments"]
+
+    def confirm_devices(self, *errors, work=None):
+        """The first attachments get the errors."""
+        pairs = zip(
+            self.attachments() if work is None else work,
+            itertools.chain(errors, itertools.repeat(None)),
+            strict=False,
+        )
+        results = [
+            {"uuid": each["uuid"], "version": each["version"], "error": error} for each, error in pairs
+        ]
+        self.put("/accelerator/v2/agent/attachments", {"results": results})
 
     def desired(self):
         return self.get("/compute/v2.1/agent/workloads")
@@ -252,14 +317,16 @@ class ScriptedHost(Http):
         self.put("/compute/v2.1/agent/workloads", {"version": desired["version"], "held": held})
 
 
-def gpu_report(slot, product_id):
+def gpu_report(slot, product_id, *, unit=(), facts=(), **more):
+    address = more.get("address", f"0000:{slot + 16:02x}:00.0")
+    whole = {"address": address, "resource_class": "PGPU", "traits": [f"CUSTOM_NVIDIA_{product_id.upper()}"]}
     return {
-        "address": f"0000:{slot + 16:02x}:00.0",
+        "address": address,
+        "route": f"pci0000:00/{slot:02x}.0/00.0",
         "vendor_id": "10de",
         "product_id": product_id,
         "type": "GPU",
-        "resource_class": "PGPU",
-        "numa_node": 0,
-        "nearest_nics": [],
-        "traits": [f"CUSTOM_NVIDIA_{product_id.upper()}"],
+        "facts": {"numa_node": 0, **dict(facts)},
+        "units": [whole | dict(unit)],
+        **more,
     }

@@ -137,6 +137,7 @@ def test_outliers_differ_from_most_of_their_own_model(start_site):
     }
 
 
+@pytest.mark.slow
 def test_every_acknowledged_callback_finishes_after_kill_9(spawn, tmp_path, database_url):
     """A rule that waits on a silent port holds processing up, so the kill surely lands before it ends."""
     config = write_config(

@@ -15,16 +15,9 @@ IMAGES = "/image/v2/images"
 DATA = random.Random(1).randbytes(3_000_000)
 
 
-def upload(admin, name, data, **fields):
-    uuid = admin.post(IMAGES, {"name": name, **fields}, expect=201)["id"]
-    admin.put(f"{IMAGES}/{uuid}/file", data=data, expect=204)
-    return uuid
-
-
 def test_an_image_is_streamed_in_checksummed_read_back_and_deleted(shared_site):
     admin = shared_site.admin
-    uuid = upload(
-        admin,
+    uuid = admin.upload(
         "disk",
         iter([DATA[:70000], DATA[70000:]]),
         disk_format="raw",
@@ -81,7 +74,7 @@ def test_only_a_waiting_machine_is_given_the_ramdisk(site, admin, tmp_path):
     admin.await_callback("n", mac(1))
     assert "exit" in fetch(1, "script").text
     assert "rackwright ramdisk build" in admin.story("n")
-    upload(admin, "ipa.kernel", b"old")
+    admin.upload("ipa.kernel", b"old")
     (tmp_path / "kernel").write_bytes(b"MZ kernel"), (tmp_path / "ramdisk").write_bytes(DATA)
     rackwright("ramdisk", "upload", tmp_path / "kernel", tmp_path / "ramdisk", "--state-dir", site.state_dir)
     own = "%default% console=ttyS1\nshell || ${x}"

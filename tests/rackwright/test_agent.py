@@ -27,7 +27,7 @@ def test_a_running_machine_is_adopted_without_a_reboot(site, admin):
         hardware.mac(1, 1),
     ]
     capacity = {name: each["capacity"] for name, each in admin.host("h")["resources"].items()}
-    assert capacity == {"VCPU": 32, "MEMORY_MB": 262144 - 512, "DISK_GB": 1920, "PGPU": 2}
+    assert capacity == {"VCPU": 32, "MEMORY_MB": 262144 - 512, "DISK_GB": 1920, "PGPU": 2, "CUSTOM_NIC": 2}
     assert (machine.state_dir / "identity.json").stat().st_mode & 0o777 == 0o600
 
 

@@ -9,6 +9,8 @@ import pytest
 
 from tests.harness.api import H100, gpu_report, sign_in_body
 
+pytestmark = pytest.mark.slow
+
 ODD = [
     None,
     True,
@@ -195,6 +197,19 @@ BODIES = {
             "groups": [{"resources:PGPU": "1", "trait:CUSTOM_A": "required"}],
         }
     ],
+    "POST /accelerator/v2/accelerator_requests": {"device_profile_name": "p"},
+    "PATCH /accelerator/v2/accelerator_requests": {
+        UUID: [
+            {"op": "add", "path": "/hostname", "value": "h"},
+            {"op": "add", "path": "/device_rp_uuid", "value": PROVIDER},
+            {"op": "add", "path": "/instance_uuid", "value": UUID},
+        ]
+    },
+    "POST /accelerator/v2/attributes": {"deployable_id": 1, "key": "k", "value": "v"},
+    f"PATCH /accelerator/v2/deployables/{UUID}/program": [
+        {"op": "replace", "path": "/program", "value": [{"image_uuid": UUID}]}
+    ],
+    "PUT /accelerator/v2/agent/attachments": {"results": [{"uuid": UUID, "version": 1, "error": "e"}]},
     "POST /compute/v2.1/flavors": {
         "flavor": {"name": "f2", "id": None, "vcpus": 1, "ram": 1, "disk": 0, "swap": 0, "description": "d"}
     },
@@ -224,7 +239,22 @@ BODIES = {
         "architecture": "x",
         "cpu_flags": ["a"],
     },
-    "PUT /accelerator/v2/agent/devices": {"devices": [gpu_report(0, H100)]},
+    "PUT /accelerator/v2/agent/devices": {
+        "devices": [
+            gpu_report(
+                0,
+                H100,
+                serial="s",
+                faults=[{"id": "a", "message": "m"}],
+                facts={"bridges": ["a"], "links": {"0000:11:00.0": 1}, "fabric": "f", "details": {"a": "b"}},
+                unit={
+                    "handle": {"info": {"a": "b"}, "variables": {"A": "b"}, "nodes": ["/dev/a"]},
+                    "withheld": None,
+                },
+            )
+        ],
+        "notes": ["n"],
+    },
     "PUT /introspection/v1/agent/inventory": {"inventory": MACHINE},
     "PUT /compute/v2.1/agent/workloads": {"version": 0, "held": {UUID: None}},
     f"PUT /state/v1/agent/jobs/{UUID}/result": {"states": {"a": {"result": True}}, "error": None},

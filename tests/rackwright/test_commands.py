@@ -28,6 +28,7 @@ def test_help_loads_no_heavy_library():
     )
 
 
+@pytest.mark.slow
 def test_users_are_managed_while_the_server_runs(site, command):
     password = command("user", "create", "ada", "--project", "lab").stdout.split()[-1]
     ada = User.sign_in(site.url, "ada", password)
@@ -67,6 +68,7 @@ def test_a_wrong_state_folder_is_not_created(tmp_path):
     assert not (tmp_path / "no").exists()
 
 
+@pytest.mark.slow
 def test_a_host_is_admitted_enabled_and_configured(site, command, spawn, tmp_path):
     token = command("host", "token", "--expires", "5m").stdout.strip()
     sysfs = hardware.write(tmp_path / "machine", hardware.L4_SERVER, 1)
@@ -86,7 +88,7 @@ def test_a_host_is_admitted_enabled_and_configured(site, command, spawn, tmp_pat
     agent.says("rackwright host enable h")
     until(lambda: site.admin.free("h", "PGPU"))
     command("host", "disable", "h", "--reason", "[bold]fan[/bold]")
-    assert "2/2 PGPU  no: [bold]fan[/bold]" in command("host", "list").stdout
+    assert "2/2 PGPU, 2/2 CUSTOM_NIC  no: [bold]fan[/bold]" in command("host", "list").stdout
     assert "Did you mean h?" in command("host", "enable", "h", "hh", expect=1).stderr
     assert not site.admin.host("h")["enabled"]
 

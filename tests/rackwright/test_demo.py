@@ -30,6 +30,7 @@ def test_the_demo_walks_the_whole_path_and_leaves_nothing_behind(tmp_path):
     assert (done.stderr, left) == ("", set())
 
 
+@pytest.mark.slow
 def test_with_keep_it_goes_on_serving_with_room_to_spare(spawn, tmp_path):
     state = tmp_path / "a 'state' $folder"
     demo = spawn("demo", "--keep", "--hosts", "2", "--state-dir", state, "--listen", "127.0.0.1:0")

@@ -37,6 +37,9 @@ LEDGER_WRITES = {
     for method, path, _ in GUARDED
     if method != "GET" and path.startswith("/placement/") and not re.search("/agent/|/hosts", path)
 }
+SERVER_WRITES = {"POST /compute/v2.1/servers", "DELETE /compute/v2.1/servers/<server_id>"}
+ARQS = "/accelerator/v2/accelerator_requests"
+ARQ_WRITES = {f"POST {ARQS}", f"DELETE {ARQS}", f"DELETE {ARQS}/<uuid>"}
 
 
 def let_in(caller, refusal=403):
@@ -72,9 +75,9 @@ def test_a_host_reaches_only_the_agents_routes_and_no_user_reaches_those(shared_
         ("reader", "lab", set()),
         ("reader", None, {"POST /placement/schedule/capacity"}),
         ("member", None, {"POST /placement/schedule/capacity"}),
-        ("member", "lab", {"POST /compute/v2.1/servers", "DELETE /compute/v2.1/servers/<server_id>"}),
-        ("manager", "lab", {"POST /compute/v2.1/servers", "DELETE /compute/v2.1/servers/<server_id>"}),
-        ("service", "lab", LEDGER_WRITES),
+        ("member", "lab", SERVER_WRITES | ARQ_WRITES),
+        ("manager", "lab", SERVER_WRITES | ARQ_WRITES),
+        ("service", "lab", LEDGER_WRITES | ARQ_WRITES | {f"PATCH {ARQS}", f"PATCH {ARQS}/<uuid>"}),
     ],
 )
 def test_what_each_role_may_change_and_whether_it_sees_the_site(shared_site, role, project, writes):
@@ -86,7 +89,7 @@ def test_what_each_role_may_change_and_whether_it_sees_the_site(shared_site, rol
         "GET /baremetal/v1/nodes",
         "GET /placement/hosts",
         "GET /identity/events",
-        "GET /accelerator/v2/devices",
+        "GET /accelerator/v2/devices/detail",
     }
     assert site_wide & allowed == (site_wide if project is None or role == "service" else set())
     assert "GET /state/v1/jobs/<job_uuid>/hosts/<host>" not in allowed

@@ -17,6 +17,7 @@ def test_the_command_knows_every_service():
     assert tuple(assembly.SERVICES) == SERVICE_NAMES
 
 
+@pytest.mark.slow
 def test_a_service_needs_an_upgraded_database_and_answers_at_the_root_of_its_port(spawn, tmp_path):
     config = ["--config-file", write_config(tmp_path, "")]
     assert (

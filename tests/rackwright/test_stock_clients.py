@@ -2,11 +2,14 @@
 
 import functools
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from accel_agent.pci.bitstreams import PROGRAMMABLE
 from rackwright.simulator import hardware
 from tests.harness import commands
+from tests.harness.api import gpu_report
 from tests.harness.waiting import until
 
 pytestmark = pytest.mark.real
@@ -45,10 +48,8 @@ def test_from_an_unknown_machine_to_a_gpu_workload(site, openstack):
 
     machine.start_agent(site.admin.join_token())
     until(lambda: site.admin.get("/accelerator/v2/devices")["devices"])
-    assert [(each["type"], each["hostname"]) for each in openstack("accelerator device list")] == [
-        ("GPU", "gpu-1")
-    ] * 2
-    assert len(openstack("resource provider list")) == 3
+    assert [each["type"] for each in openstack("accelerator device list")] == ["NIC", "GPU"] * 2
+    assert len(openstack("resource provider list")) == 5
 
     openstack("aggregate create --zone east rack-a")
     openstack("aggregate add host rack-a gpu-1")
@@ -84,3 +85,53 @@ def test_the_client_shows_our_reasons(openstack):
     )
     refused = openstack("aggregate create --zone a:b x", as_json=False, expect=1)
     assert "must not be blank or hold ':'" in refused.stderr
+
+
+def test_every_accelerator_command(site, openstack):
+    def accelerator(line, **more):
+        return openstack(f"accelerator {line}", **more)
+
+    admin, do = site.admin, functools.partial(accelerator, as_json=False)
+    host = admin.add_host("h")
+    host.report(gpu_report(0, "09c4", type="FPGA", unit={"resource_class": "FPGA", "traits": [PROGRAMMABLE]}))
+    [device], [unit] = admin.devices(), admin.units()
+
+    assert [each["uuid"] for each in accelerator("device list")] == [device["uuid"]]
+    do(f"device disable {device['uuid']}")
+    assert (accelerator(f"device show {device['uuid']}")["status"], admin.free("h", "FPGA")) == (
+        "maintaining",
+        0,
+    )
+    do(f"device enable {device['uuid']}")
+
+    assert [each["name"] for each in accelerator("deployable list")] == ["h_0000:10:00.0"]
+    image = admin.upload("kernel", b"bits")
+    with ThreadPoolExecutor(1) as pool:
+        programmed = pool.submit(accelerator, f"deployable program {unit['uuid']} {image}")
+        until(lambda: programmed.done() or host.attachments())
+        host.confirm_devices()
+    assert programmed.result()["name"] == accelerator(f"deployable show {unit['uuid']}")["name"]
+    assert admin.get(f"/accelerator/v2/deployables/{unit['uuid']}")["bitstream_id"] == image
+
+    attribute = accelerator(f"device attribute create {unit['uuid']} owner lab")["uuid"]
+    assert accelerator(f"device attribute show {attribute}")["value"] == "lab"
+    assert {"owner", "rc"} <= {each["key"] for each in accelerator("device attribute list")}
+    do(f"device attribute delete {attribute}")
+
+    profile = accelerator("device profile create one --group resources:FPGA=1 --description mine")["uuid"]
+    assert accelerator("device profile show one")["uuid"] == profile
+    assert [each["name"] for each in accelerator("device profile list")] == ["one"]
+
+    server = admin.decided(admin.create_server(admin.flavor("plain")))["id"]
+    arq = accelerator("arq create one")["uuid"]
+    assert (
+        "not on elsewhere"
+        in do(f"arq bind {arq} elsewhere {server} {unit['provider_uuid']}", expect=1).stderr
+    )
+    do(f"arq bind {arq} h {server} {unit['provider_uuid']}")
+    host.confirm_devices()
+    assert accelerator(f"arq show {arq}")["attach_handle_info"]["bus"] == "10"
+    assert [each["state"] for each in accelerator("arq list")] == ["Bound"]
+    assert accelerator(f"arq unbind {arq}")["state"] == "Unbound"
+    do(f"arq delete {arq}"), do("device profile delete one")
+    assert (admin.arqs(), admin.get("/accelerator/v2/device_profiles")) == ([], {"device_profiles": []})

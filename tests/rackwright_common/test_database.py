@@ -12,6 +12,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.migration import MigrationContext
 
+from accel_agent import reports
 from rackwright_common.db import clock, columns, schema
 from rackwright_common.db.database import Database, signal_after_commit
 from rackwright_common.errors import SetupError
@@ -20,6 +21,7 @@ from rackwright_common.tables import projects
 from scheduler.ledger import stamps
 from scheduler.tables import aggregates
 from state_api.tables import state_files
+from tests.harness.api import H100, gpu_report
 from tests.harness.commands import rackwright
 from tests.harness.site import Site, load_config
 from tests.harness.waiting import until
@@ -229,6 +231,75 @@ def test_the_ledger_of_the_second_schema_comes_through_whole_even_if_the_migrati
         assert admin.get("/compute/v2.1/os-hosts/h")["host"][-1]["resource"]["project"] == "p"
         admin.delete(f"/placement/allocations/{job}")
         assert admin.free("h", "CUSTOM_AICHIP") == 4
+
+
+def test_devices_of_the_third_schema_keep_their_identity_and_holder_even_if_the_migration_is_repeated(
+    empty, tmp_path, database_url
+):
+    migrate(empty, "0003")
+    host, card, job, device = (f"11111111-2222-3333-4444-55555555555{number}" for number in range(4))
+    moment = datetime.now(UTC)
+    provider = {"generation": 1, "root_uuid": host}
+    offer = {"reserved": 0, "allocation_ratio": 1.0, "used": 1, "total": 1, "max_unit": 1}
+    old_device = {
+        "uuid": device,
+        "host_uuid": host,
+        "provider_uuid": card,
+        "address": "0000:10:00.0",
+        "vendor_id": "10de",
+        "product_id": H100,
+        "type": "GPU",
+        "resource_class": "PGPU",
+        "numa_node": 1,
+        "nearest_nics": "[]",
+        "missing": False,
+    }
+    old_request = {"uuid": job, "instance_uuid": job, "project_id": "p", "device_uuid": device}
+    insert(
+        empty,
+        [
+            ("resource_providers", {"uuid": host, "name": "h", **provider}),
+            ("resource_providers", {"uuid": card, "name": "h_0000:10:00.0", "parent_uuid": host, **provider}),
+            ("root_stamps", {"root_uuid": host, "stamp": 0, "revision": 0}),
+            (
+                "hosts",
+                {
+                    "uuid": host,
+                    "name": "h",
+                    "enabled": True,
+                    "up": True,
+                    "work_version": 0,
+                    "joined_at": moment,
+                },
+            ),
+            ("heartbeats", {"host_uuid": host, "seen_at": moment}),
+            ("inventories", {"provider_uuid": card, "resource_class": "PGPU", **offer}),
+            ("consumers", {"uuid": job, "project_id": "p", "user_id": "u", "is_server": True}),
+            (
+                "allocations",
+                {"consumer_uuid": job, "provider_uuid": card, "resource_class": "PGPU", "used": 1},
+            ),
+        ],
+    )
+    with empty.write() as conn:
+        for name, row in (("devices", old_device), ("accelerator_requests", old_request)):
+            table = sa.table(name, *map(sa.column, row), sa.column("created_at", columns.Time))
+            conn.execute(table.insert(), row | {"created_at": moment})
+    migrate(empty, "0004")
+    with empty.write() as conn:
+        conn.exec_driver_sql(f"UPDATE {schema.VERSION_TABLE} SET version_num = '0003'")
+    with closing(Site(tmp_path, database_url)) as site:
+        assert [(arq["state"], arq["attach_handle_info"]["bus"]) for arq in site.admin.arqs(job)] == [
+            ("Bound", "10")
+        ]
+        assert site.admin.get(f"/accelerator/v2/devices/{device}")["status"] == "enabled"
+        assert [each["rp_uuid"] for each in site.admin.get("/accelerator/v2/deployables")["deployables"]] == [
+            card
+        ]
+        with site.runtime.db.write() as conn:
+            reports.record(conn, host, reports.checked([gpu_report(0, H100, serial="S")])[0], [], {})
+        [found] = site.admin.devices()
+        assert (found["uuid"], found["serial"], found["units"][0]["holder"]) == (device, "S", job)
 
 
 def test_nodes_from_the_first_schema_come_through_whole_even_if_the_migration_is_repeated(

@@ -197,6 +197,7 @@ def test_only_the_routes_that_need_a_large_body_accept_one():
         "/allocations",
         "/reshaper",
         "/v1/agent/inventory",
+        "/v2/agent/devices",
         "/v1/agent/jobs/<job_uuid>/result",
     }
 

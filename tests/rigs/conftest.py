@@ -11,6 +11,7 @@ from tests.harness.commands import ROOT, rackwright
 from tests.harness.ipmi import IpmiSim
 from tests.harness.network import Neighbour, ip, private_network
 from tests.harness.site import write_config
+from tests.rigs.guest import Guest
 
 SERVER, BMC = "10.77.0.1", "10.77.0.11"
 PXE_MAC, OTHER_MAC = "52:54:00:77:00:01", "52:54:00:77:00:02"
@@ -46,6 +47,9 @@ class Lab:
 
     def neighbour(self, name, bridge="br0", **more):
         return self._stack.enter_context(closing(Neighbour(name, bridge, **more)))
+
+    def guest(self, devices):
+        return self._stack.enter_context(closing(Guest(self.folder / "guest", self.spawn, devices)))
 
     def machine(self, *, uefi):
         """Behind its BMC, with two NICs, two disks and two NUMA nodes."""

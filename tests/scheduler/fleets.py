@@ -13,7 +13,7 @@ from scheduler.snapshot.columns import Snapshot
 from scheduler.snapshot.trees import Layout, Slot, Tree
 
 
-def tree(name, *providers, aggregates=()):
+def tree(name, *providers, aggregates=(), positions=()):
     """Each provider is (traits, {class: (inventory, used)}). The first is the root of the others."""
     held = [(n, key, *value) for n, (_, offers) in enumerate(providers) for key, value in offers.items()]
     layout = Layout(
@@ -21,6 +21,7 @@ def tree(name, *providers, aggregates=()):
         tuple(frozenset(traits) for traits, _ in providers),
         (frozenset(aggregates), *[frozenset()] * (len(providers) - 1)),
         tuple(Slot(n, key, i.min_unit, i.step_size, i.max_unit < i.capacity) for n, key, i, _ in held),
+        positions,
     )
     uuids = (name, *(f"{name}-{n}" for n in range(1, len(providers))))
     return Tree(name, uuids, layout, tuple(each[2] for each in held), [each[3] for each in held])

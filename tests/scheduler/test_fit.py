@@ -47,7 +47,7 @@ def test_a_host_passes_exactly_when_some_assignment_of_devices_exists_and_the_se
         assert fitting.tolist() == [fleets.can_seat(host, asks) for host in trees]
         outcomes += fitting.tolist()
         for row in np.flatnonzero(fitting):
-            takes, host = next(seating.seatings(sieve.fit, row, [sieve.fit])), trees[row]
+            takes, host = next(seating.seatings(sieve.fit, sieve.reaches, row, [sieve.fit])), trees[row]
             assert sorted(take.group for take in takes) == [
                 ask.group for ask in asks for _ in range(ask.count)
             ]

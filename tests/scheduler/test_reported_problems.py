@@ -218,5 +218,5 @@ def test_the_winners_score_is_given_for_each_weigher(conf):
     [choice] = place(
         conf, [fleets.plain("a", VCPU=8, MEMORY_MB=10), fleets.plain("b", VCPU=2, MEMORY_MB=20)], 1, VCPU=1
     )
-    assert (choice.host_name, len(choice.scores)) == ("a", 9)
+    assert (choice.host_name, len(choice.scores)) == ("a", 10)
     assert {name: score for name, score in choice.scores.items() if score} == {"cpu": 1.0, "ram": 0.5}

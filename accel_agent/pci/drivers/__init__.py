@@ -1,1 +1,1 @@
-"""Accelerator driver plug-ins. Each module has a NAME and a DRIVER: see accel_agent.pci.model.Driver."""
+"""Accelerator driver plug-ins. Each module has a NAME and a DRIVER: see accel_agent.pci.driver.Driver."""

@@ -1,0 +1,1 @@
+"""What NVIDIA's driver knows of its GPUs."""

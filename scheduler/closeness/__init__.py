@@ -1,0 +1,1 @@
+"""Choosing devices that are close to each other and to their NICs."""
