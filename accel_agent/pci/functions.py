@@ -3,7 +3,9 @@
 import functools
 import os
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from accel_agent.pci.model import PciFunction
@@ -34,7 +36,7 @@ def read_all(root: Path) -> list[PciFunction]:
     """A function that cannot be read is left out, and hides no other."""
     folders, named = sysfs.entries(root / "bus/pci/devices", ADDRESS), functools.cache(_firmware_name)
     found = filter(None, (_read(folder, named) for folder in folders))
-    return sorted(found, key=lambda function: in_bus_order(function.address))
+    return list(_told_apart(sorted(found, key=lambda function: in_bus_order(function.address))))
 
 
 def read(root: Path, address: str) -> PciFunction | None:
@@ -50,6 +52,15 @@ def virtual_addresses(folder: Path) -> dict[int, str]:
 def group_members(folder: Path) -> list[str]:
     """The addresses in its IOMMU group."""
     return [entry.name for entry in sysfs.entries(folder / "iommu_group/devices", ADDRESS)]
+
+
+def _told_apart(found: Iterable[PciFunction]) -> Iterator[PciFunction]:
+    """Where one bridge seems to lead to several buses, only their order tells the routes apart."""
+    seen = Counter[str]()
+    for function in found:
+        earlier = seen[function.route]
+        seen[function.route] += 1
+        yield replace(function, route=f"{function.route}#{earlier}") if earlier else function
 
 
 def _read(folder: Path, named: Callable[[str], str]) -> PciFunction | None:

@@ -340,3 +340,11 @@ def test_an_ignored_card_and_the_hosts_own_nic_are_no_faults_and_a_holder_keeps_
     assert f"RACKWRIGHT_DEVICES={at(1)}" in (agent.folder / f"leases/{server['id']}.env").read_text()
     assert "missing" not in (story := admin.story(agent.name))
     assert "is no longer listed, because the host's default route leaves through it, on ib0" in story
+
+
+def test_equal_cards_on_two_buses_of_one_bridge_are_told_apart(machine, agent):
+    for bus in (1, 2):
+        machine.add(at(bus), port=1, driver="nvidia", group=bus)
+    machine.configure({"id": "10de:2330", "passthrough": True})
+    agent.bind(agent.work()[1])
+    assert [machine.driver(at(bus)) for bus in (1, 2)] == ["nvidia", VFIO]

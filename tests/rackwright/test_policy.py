@@ -80,6 +80,7 @@ def test_a_host_reaches_only_the_agents_routes_and_no_user_reaches_those(shared_
         ("service", "lab", LEDGER_WRITES | ARQ_WRITES | {f"PATCH {ARQS}", f"PATCH {ARQS}/<uuid>"}),
     ],
 )
+@pytest.mark.slow
 def test_what_each_role_may_change_and_whether_it_sees_the_site(shared_site, role, project, writes):
     allowed = let_in(shared_site.add_user(f"{role}-{project}", role, project))
     assert {route for route in allowed if not route.startswith("GET")} == writes | {

@@ -3,6 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import yaml
 
 from tests.harness.api import H100, User
@@ -11,6 +12,7 @@ from tests.harness.site import write_config
 from tests.harness.waiting import until
 
 
+@pytest.mark.slow
 def test_first_start_second_start_and_clean_stop(spawn, tmp_path):
     state, config = tmp_path / "state", tmp_path / "a.conf"
     config.write_text("[DEFAULT]\ndebgu = true\n")
