@@ -94,6 +94,7 @@ def test_an_operator_programs_a_free_card_that_is_listed(admin, agent, machine, 
     path = f"/accelerator/v2/deployables/{agent.work()[0]['uuid']}/program"
     assert "CUSTOM_FPGA_FUNCTION_ID_INTEL_ABCD" in program("abcd", 200)
     assert "was not programmed: fpgaconf ended with status 3" in program("fail", 409)
+    assert agent.work()[0]["unavailable"] is None
     server = agent.serve({"resources:FPGA": 1})
     assert f"{server['id']} holds it" in program("beef", 409)
     machine.configure(), agent.delete(server)

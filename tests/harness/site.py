@@ -39,7 +39,8 @@ def write_config(folder, database_url, extra=""):
 
 
 def load_config(folder, database_url, extra=""):
-    conf, warnings = options.load([write_config(folder, database_url, extra)], None)
+    patient = "[DEFAULT]\nservice_down_time = 3600\n"  # A scripted host sends no heartbeats.
+    conf, warnings = options.load([write_config(folder, database_url, patient + extra)], None)
     assert not warnings
     return conf
 

@@ -63,7 +63,7 @@ def test_a_gpu_workload_and_a_state_job_cross_eight_processes(request, spawn, tm
         ]
         agent = spawn("agent", "--join", made["token"], "--url", made["url"], "--name", "h", *machine)
         agent.says("This is the host h")
-        until(lambda: len(client.call("placement", "GET", "/hosts/h")["resources"]) == 4)
+        until(lambda: len(client.call("placement", "GET", "/hosts/h")["resources"]) == 5)
         until(lambda: client.call("baremetal", "GET", "/v1/nodes/h")["properties"])
 
         client.call(

@@ -1,11 +1,18 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from rackwright_common.db import clock
 from rackwright_common.reconciler import tasks
 from scheduler import liveness
 from scheduler.tables import heartbeats
 from scheduler.tables import liveness as checks
 from tests.harness.waiting import until
+
+
+@pytest.fixture
+def site(start_site):
+    return start_site("[DEFAULT]\nservice_down_time = 60\n")
 
 
 def check_after_silence(site, *, last_check_ago):
