@@ -17,7 +17,7 @@ test: $(VENV)/.test
 test-all: $(VENV)/.all .venv-peers/.installed .venv-ironic/.installed .venv-placement/.installed .venv-nova/.installed
 	$(BIN)/pytest -n 3 --dist worksteal -m "not rig" --no-skips $(ARGS)
 
-test-rigs: $(VENV)/.all .venv-peers/.installed .ramdisk/ipa.initramfs .ramdisk/tiny.initramfs
+test-rigs: $(VENV)/.libvirt .venv-peers/.installed .ramdisk/ipa.initramfs .ramdisk/tiny.initramfs
 	$(BIN)/pytest -m rig --no-skips $(ARGS)
 
 lint: $(VENV)/.all
@@ -27,7 +27,7 @@ lint: $(VENV)/.all
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.all .venv-ironic/.installed .venv-placement/.installed
-	@missed=0; for name in $(or $(ARGS),scheduling accelerators inspection startup); do \
+	@missed=0; for name in $(or $(ARGS),scheduling accelerators servers inspection startup); do \
 		$(BIN)/python -m benchmarks.$$name || missed=1; done; exit $$missed
 
 samples: $(VENV)/.runtime
@@ -52,6 +52,11 @@ $(VENV)/.test: setup.cfg constraints.txt | $(BIN)/pip
 $(VENV)/.all: setup.cfg constraints.txt | $(BIN)/pip
 	$(PIP) --editable '.[test,lint,postgresql,mysql]'
 	@touch $@ $(VENV)/.test $(VENV)/.runtime
+
+# It is built from source, which needs gcc, pkg-config and libvirt-dev.
+$(VENV)/.libvirt: $(VENV)/.all
+	$(PIP) libvirt-python
+	@touch $@
 
 # Stock clients, emulators and peers get their own environments, so that they share no library with the product.
 .venv-%/.installed: tests/%.txt

@@ -47,7 +47,10 @@ _ALL = sa.select(
     arqs,
     deployables.c.uuid.label("handle_uuid"),
     *(deployables.c[name] for name in ("address", "part", "handle", "resource_class", "retired")),
-    *(devices.c[name] for name in ("type", "vendor_id", "product_id", "route", "serial", "facts", "missing")),
+    *(
+        devices.c[name]
+        for name in ("type", "vendor_id", "product_id", "route", "serial", "facts", "missing", "host_uuid")
+    ),
     devices.c.address.label("card_address"),
     hosts.c.name.label("hostname"),
 ).select_from(
@@ -78,6 +81,11 @@ def page(
 
 def of_instances(conn: sa.Connection, instance_uuids: Collection[str]) -> list[Row]:
     return list(conn.execute(_OF_INSTANCES, {"instances": list(instance_uuids)}))
+
+
+def on_host(conn: sa.Connection, instance_uuid: str, host_uuid: str) -> list[Row]:
+    """A server that is moving has requests on two hosts, which stand or fall apart from each other."""
+    return [arq for arq in of_instances(conn, [instance_uuid]) if arq.host_uuid in (host_uuid, None)]
 
 
 def create(conn: sa.Connection, profile_name: str, project_id: str, orphan_time: float) -> list[Row]:

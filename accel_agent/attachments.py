@@ -69,7 +69,9 @@ def fail(conn: sa.Connection, conf: cfg.ConfigOpts, unit: Row, why: str) -> None
         return
     why = f"The {unit.type} at {unit.address} could not be prepared: {why}"
     started = [
-        arq for arq in arqs.of_instances(conn, [unit.instance_uuid]) if arq.state == State.BIND_STARTED
+        arq
+        for arq in arqs.on_host(conn, unit.instance_uuid, unit.host_uuid)
+        if arq.state == State.BIND_STARTED
     ]
     _resolve(conn, conf, started, why)
     end(conn, [arq.provider_uuid for arq in started], unit.instance_uuid)
@@ -98,11 +100,13 @@ def take_results(
             fail(conn, conf, unit, error)
             failed.update(filter(None, [unit.instance_uuid]))
     for instance_uuid in {unit.instance_uuid for unit in units if unit.stage == Stage.PREPARING} - {None}:
-        waiting = sa.select(attachments).filter_by(instance_uuid=instance_uuid, stage=Stage.PREPARING)
+        waiting = sa.select(attachments).filter_by(
+            instance_uuid=instance_uuid, host_uuid=host_uuid, stage=Stage.PREPARING
+        )
         if instance_uuid not in failed and not conn.execute(waiting.limit(1)).first():
-            held = arqs.of_instances(conn, [instance_uuid])
+            held = arqs.on_host(conn, instance_uuid, host_uuid)
             _resolve(conn, conf, [arq for arq in held if arq.state == State.BIND_STARTED], None)
-            hosts.announce_work(conn, [host_uuid])  # Its lease can be written now.
+            hosts.announce_work(conn, [host_uuid])  # Its workload can start now.
     offers.refresh(conn, host_uuid)
     _sweep_if_retired(conn, units)
 

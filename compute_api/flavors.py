@@ -6,8 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from accel_agent import images, profiles
+from accel_agent import bindings, images, profiles
 from accel_agent.pci.bitstreams import PROGRAMMABLE
+from accel_agent.pci.guards import PASSTHROUGH
 from compute_api.tables import flavors
 from rackwright_common import events
 from rackwright_common.db import pages
@@ -16,7 +17,7 @@ from rackwright_common.db.writes import or_conflict
 from rackwright_common.errors import Invalid, NotFound, did_you_mean
 from scheduler import guest_only, spec_keys, vocabulary
 from scheduler.closeness import keys
-from scheduler.decisions import Request
+from scheduler.decisions import DeviceAsk, Labels, Request
 from scheduler.ledger import names
 from scheduler.plugins import extra_specs
 
@@ -31,6 +32,26 @@ def get(conn: sa.Connection, flavor_id: str, *, private_too: bool = True, lock: 
     if flavor and (flavor.is_public or private_too):
         return flavor
     raise NotFound(f"Flavor {flavor_id} could not be found.")
+
+
+def named(conn: sa.Connection, ident: str, *, private_too: bool) -> Row:
+    """By its id or its name."""
+    seen = conn.execute(
+        sa.select(flavors) if private_too else sa.select(flavors).where(flavors.c.is_public)
+    ).all()
+    known = {each.name: each for each in seen} | {each.flavor_id: each for each in seen}
+    if ident not in known:
+        raise Invalid(
+            f"flavor: there is no flavor {ident}." + did_you_mean(ident, [each.name for each in seen])
+        )
+    return known[ident]
+
+
+def made_to_measure(gpus: int, vcpus: int, ram: int) -> dict[str, Any]:
+    """A server's copy of a flavor that was never stored."""
+    sizes = {"vcpus": vcpus, "ram": ram, "disk": 0, "ephemeral": 0, "swap": 0}
+    specs = {"resources:PGPU": str(gpus)} if gpus else {}
+    return {"id": 0, "flavor_id": "custom", "name": "custom", "extra_specs": specs, **sizes}
 
 
 def page(
@@ -56,6 +77,11 @@ def delete(conn: sa.Connection, flavor: Row) -> None:
     _record(conn, flavor, "deleted", "Deleted.")
 
 
+def describe(conn: sa.Connection, flavor: Row, description: str | None) -> None:
+    conn.execute(flavors.update().where(flavors.c.id == flavor.id).values(description=description))
+    _record(conn, flavor, "changed", "Its description was changed.")
+
+
 def set_extra_specs(conn: sa.Connection, flavor: Row, specs: Mapping[str, str]) -> None:
     """Replace them all. A mistake is refused now rather than when a server is created."""
     if len(specs) > _MOST_SPECS:
@@ -79,36 +105,53 @@ def set_extra_specs(conn: sa.Connection, flavor: Row, specs: Mapping[str, str]) 
     )
 
 
-def request_for(conn: sa.Connection, flavor: Row, zone: str | None, host: str | None) -> Request:
-    wants = spec_keys.parse(flavor.extra_specs, "extra_specs")
-    disk_gb = flavor.disk + flavor.ephemeral + -(-flavor.swap // 1024)
-    amounts = {"VCPU": flavor.vcpus, "MEMORY_MB": flavor.ram, "DISK_GB": disk_gb} | wants.resources
+def request_for(conn: sa.Connection, flavor: Mapping[str, Any], *, is_guest: bool) -> Request:
+    """`flavor` is a server's copy. A guest's has `root_gb`."""
+    name, given = flavor["name"], flavor["extra_specs"]
+    wants = spec_keys.parse(given, "extra_specs")
+    disk_gb = flavor.get("root_gb", flavor["disk"]) + flavor["ephemeral"] + -(-flavor["swap"] // 1024)
+    amounts = {"VCPU": flavor["vcpus"], "MEMORY_MB": flavor["ram"], "DISK_GB": disk_gb} | wants.resources
     resources = {name: amount for name, amount in amounts.items() if amount}
     try:
-        profile = (
-            profiles.get(conn, flavor.extra_specs[PROFILE_KEY]) if PROFILE_KEY in flavor.extra_specs else None
-        )
+        profile = profiles.get(conn, given[PROFILE_KEY]) if PROFILE_KEY in given else None
     except NotFound as error:
-        raise Invalid(f"The flavor {flavor.name} has {PROFILE_KEY}. {error.message}") from None
+        raise Invalid(f"The flavor {name} has {PROFILE_KEY}. {error.message}") from None
     if not resources and not profile:
-        raise Invalid(f"The flavor {flavor.name} asks for no resources at all.")
+        raise Invalid(f"The flavor {name} asks for no resources at all.")
     devices = profiles.asks(profile.groups) if profile else ()
-    specs = {key: flavor.extra_specs[key] for key in wants.other_keys}
+    specs = {key: given[key] for key in wants.other_keys}
     request = Request(
         resources=resources,
         devices=devices,
         traits=wants.traits,
-        zone=zone,
-        host=host,
-        flavor_name=flavor.name,
+        is_guest=is_guest,
+        flavor_name=name,
         extra_specs=specs,
     )
     if profile and loads_images(request):
         images.of_profile(conn, profile.name)  # So that a missing image is not held against a host.
     wishes = (profiles.wishes(profile.groups) if profile else {}) | keys.read(specs, "extra_specs")
-    return guest_only.left_out(
-        keys.applied(request, wishes), lambda trait: not names.TRAITS.unknown(conn, [trait])
-    )
+    request = keys.applied(request, wishes)
+    if is_guest:
+        return _passed_through(conn, request)
+    return guest_only.left_out(request, lambda trait: not names.TRAITS.unknown(conn, [trait]))
+
+
+def _passed_through(conn: sa.Connection, request: Request) -> Request:
+    """A guest can have only those devices that their host's operator has given up."""
+    plain = {name: count for name, count in request.resources.items() if bindings.is_device_class(conn, name)}
+    asks = (*request.devices, *(DeviceAsk(resource_class=name, count=count) for name, count in plain.items()))
+    devices = [
+        dict(ask)
+        | {
+            "traits": Labels.model_validate(
+                dict(ask.traits) | {"required": ask.traits.required | {PASSTHROUGH}}
+            )
+        }
+        for ask in asks
+    ]
+    resources = {name: amount for name, amount in request.resources.items() if name not in plain}
+    return Request.model_validate(dict(request) | {"resources": resources, "devices": devices})
 
 
 def loads_images(request: Request) -> bool:

@@ -1,78 +1,177 @@
 """Finding hosts for waiting servers, a batch at a time."""
 
-from typing import Any
+import json
+from collections.abc import Sequence
+from contextlib import nullcontext
 
 import sqlalchemy as sa
 from oslo_config import cfg
 
-from compute_api import assignments, servers
+from compute_api import builds, queueing, quotas, servers
+from compute_api.address_pool import PoolExhausted
+from compute_api.queueing import Earmarks, Party
+from compute_api.quotas import QuotaExceeded, Sizes
 from compute_api.servers import Phase
 from compute_api.tables import servers as server_table
 from rackwright_common import events
-from rackwright_common.db.columns import Row
+from rackwright_common.db import clock
 from rackwright_common.errors import Unavailable
 from rackwright_common.logs import caused_by
 from rackwright_common.reconciler.handlers import Again, Done, Outcome, Run
 from scheduler import rpc
-from scheduler.decisions import Decision, Request
-from scheduler.ledger import stamps
+from scheduler.decisions import Decision, Explanation, Request
+from scheduler.ledger import claims, stamps
 
 _BATCH = 50
-_WAITING = sa.select(server_table).filter_by(phase=Phase.SCHEDULING).order_by(server_table.c.id)
+_QUEUE_INTERVAL = 2.0  # A server's release wakes the queue. Room can come in other ways too.
+_PHASES = sa.select(server_table.c.id, server_table.c.phase).where(
+    server_table.c.id.in_(sa.bindparam("ids", expanding=True))
+)
+
+
+class _ClaimLost(Exception):
+    pass
 
 
 def place(run: Run) -> Outcome:
+    if run.subject == servers.QUEUE:
+        return _serve_queue(run)
     with run.runtime.db.read() as conn:
-        waiting = conn.execute(_WAITING.limit(_BATCH)).all()
-    if not waiting:
+        parties = queueing.newcomers(conn, _BATCH)
+    if not parties:
         return Done()
+    is_settled = _settle_all(run, parties, _decide(run, parties))
+    return Done() if is_settled and sum(len(party.members) for party in parties) < _BATCH else Again()
+
+
+def _serve_queue(run: Run) -> Outcome:
+    with run.runtime.db.read() as conn:
+        parties = queueing.queued(conn)
+    # Once one is refused with nothing left to keep for it, so are all like it that come later.
+    barred: dict[str, Decision] = {}
+    for start in range(0, len(parties), _BATCH):
+        batch = parties[start : start + _BATCH]
+        asked = [party for party in batch if _likeness(party) not in barred]
+        answers = dict(zip((party.first.id for party in asked), _decide(run, asked), strict=True))
+        decisions = [answers.get(party.first.id) or barred[_likeness(party)] for party in batch]
+        if not _settle_all(run, batch, decisions):
+            return Again()  # Those behind must not get ahead of one whose claim was lost.
+        for party, decision in zip(batch, decisions, strict=True):
+            if not (decision.placements or decision.earmarks):
+                barred[_likeness(party)] = decision
+    return Again(_QUEUE_INTERVAL) if parties else Done()
+
+
+def _likeness(party: Party) -> str:
+    return json.dumps([party.first.request, party.least, party.first.failures])
+
+
+def _decide(run: Run, parties: Sequence[Party]) -> list[Decision]:
+    """One that its quota holds back takes no room from the others, and has none kept for it."""
+    conf = run.runtime.conf
+    with run.runtime.db.read() as conn:
+        kept, now = Earmarks(conn), clock.now(conn)
+        limits = {
+            project: quotas.of(conn, conf, project)
+            for project in {party.first.project_id for party in parties}
+        }
+    requests = [party.request(conf, now, kept.ahead_of(party.rank)) for party in parties]
+    refusals = [
+        limits[party.first.project_id].refusal(Sizes.of(request).times(request.count))
+        for party, request in zip(parties, requests, strict=True)
+    ]
+    answers = iter(
+        _ask(run, parties, [each for each, why in zip(requests, refusals, strict=True) if not why])
+    )
+    return [_refusal(why) if why else next(answers) for why in refusals]
+
+
+def _ask(run: Run, parties: Sequence[Party], requests: Sequence[Request]) -> list[Decision]:
+    if not requests:
+        return []
     run.renew(before_action=rpc.TIMEOUT)
     try:
-        decisions = rpc.decide(run.runtime, [Request.model_validate(server.request) for server in waiting])
+        return rpc.decide(run.runtime, requests)
     except Unavailable:
         with run.write() as conn:
-            for server in waiting:
-                events.record(conn, servers.subject(server), "waiting", "No scheduler answers.", "warning")
+            for party in parties:
+                events.record(
+                    conn, servers.subject(party.first), "waiting", "No scheduler answers.", "warning"
+                )
         raise
+
+
+def _refusal(why: str) -> Decision:
+    return Decision(placements=(), explanation=Explanation(summary=why, hosts=0, steps=()))
+
+
+def _settle_all(run: Run, parties: Sequence[Party], decisions: Sequence[Decision]) -> bool:
+    """Returns False if any must be decided again at once."""
+    with run.runtime.db.read() as conn:
+        kept = Earmarks(conn) if parties[0].first.phase == Phase.QUEUED else None
+    news = [pair for pair in zip(parties, decisions, strict=True) if not (kept and _is_old_news(*pair, kept))]
+    if not news:
+        return True
     with run.write() as conn:
         stamps.lock(conn)
-        in_batch = server_table.c.id.in_([server.id for server in waiting])
-        still_waiting = set(conn.scalars(_WAITING.with_only_columns(server_table.c.id).where(in_batch)))
-        as_decided = True
-        for server, decision in zip(waiting, decisions, strict=True):
+        ids = [server.id for party, _ in news for server in party.members]
+        phases, as_decided, is_settled = dict(conn.execute(_PHASES, {"ids": ids}).all()), True, True
+        for party, decision in news:
             # A hint may name an earlier server, and was decided as if that had been placed.
-            if server.id in still_waiting and (as_decided or not server.request.get("hints")):
-                with caused_by(server.request_id):
-                    as_decided &= _settle(conn, server, decision, run.runtime.conf)
+            is_current = all(phases[server.id] == server.phase for server in party.members)
+            if is_current and (as_decided or not party.first.request.get("hints")):
+                with caused_by(party.first.request_id):
+                    is_done = _settle(conn, run.runtime.conf, party, decision)
             else:
-                as_decided = False
-    all_settled = as_decided and all(decision.placements or decision.final for decision in decisions)
-    return Done() if all_settled and len(waiting) < _BATCH else Again()
+                is_done = False
+            as_decided &= is_done or not decision.placements
+            is_settled &= is_done
+    return is_settled
 
 
-def _settle(conn: sa.Connection, server: Row, decision: Decision, conf: cfg.ConfigOpts) -> bool:
-    """A server whose choices were all taken, or whose refusal is not final, stays for the next round.
+def _is_old_news(party: Party, decision: Decision, kept: Earmarks) -> bool:
+    same_reason = party.first.fault == builds.waiting_because(decision.explanation)
+    return not decision.placements and same_reason and kept.of(party.first.uuid) == list(decision.earmarks)
 
-    Returns False if its claim was lost.
-    """
-    for choice in (*decision.placements, *decision.alternates):
-        if assignments.assign(conn, conf, server, choice):
-            where: dict[str, Any] = {
-                "host_uuid": choice.host_uuid,
-                "host_name": choice.host_name,
-                "zone": choice.zone,
-            }
-            servers.move(
-                conn,
-                server,
-                Phase.SPAWNING,
-                decision.explanation.of(choice),
-                timeout=conf.instance_build_timeout,
-                **where,
-            )
+
+def _settle(conn: sa.Connection, conf: cfg.ConfigOpts, party: Party, decision: Decision) -> bool:
+    """Returns False if its claim was lost, or its refusal is not final."""
+    if decision.placements:
+        try:
+            # A single one writes nothing before it knows that it can go ahead.
+            with (
+                conn.begin_nested()
+                if len(party.members) > 1 or servers.is_guest(party.first)
+                else nullcontext()
+            ):
+                _claim(conn, conf, party, decision)
+        except _ClaimLost:
+            return False
+        except (QuotaExceeded, PoolExhausted) as error:
+            decision = _refusal(error.message)
+        else:
             return True
-    if not decision.placements and decision.final:
-        if miss := decision.explanation.nearest_miss:  # Only admins see events, and so the host's name.
-            events.record(conn, servers.subject(server), "nearest_miss", str(miss))
-        servers.move(conn, server, Phase.ERROR, decision.explanation.summary)
-    return not decision.placements
+    if party.first.phase == Phase.QUEUED or party.may_wait(clock.now(conn)):
+        builds.enqueue(conn, party, decision)
+        return True
+    if decision.final:
+        builds.refuse(conn, party, decision.explanation)
+    return decision.final
+
+
+def _claim(conn: sa.Connection, conf: cfg.ConfigOpts, party: Party, decision: Decision) -> None:
+    for number, server in enumerate(party.members):
+        choices = (*decision.placements[number : number + 1], *decision.alternates)
+        choice = next((each for each in choices if claims.is_open(conn, each, server.group_uuid)), None)
+        if choices and choice is None:
+            raise _ClaimLost
+        try:
+            if choice:
+                with conn.begin_nested() if number >= party.least else nullcontext():
+                    builds.begin(conn, conf, server, choice, decision.explanation)
+            else:
+                builds.drop(conn, server, "there was no room for it.")
+        except (QuotaExceeded, PoolExhausted) as error:
+            if number < party.least:
+                raise
+            builds.drop(conn, server, error.message)

@@ -1,96 +1,131 @@
 """Server rows, and the phases that one passes through. A phase changes only under the ledger's lock."""
 
-import uuid
+import json
 from collections.abc import Collection, Mapping
+from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from compute_api.tables import assignments, servers
+from compute_api import actions
+from compute_api.tables import servers
+from inventory_api.images import LEASE
 from rackwright_common import events
 from rackwright_common.db import clock, pages
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import NotFound
-from rackwright_common.logs import current_cause
+from rackwright_common.errors import Conflict, NotFound
 from rackwright_common.reconciler import tasks
-from scheduler.decisions import Request
 
 PLACING = "compute.placing"
+QUEUE = "queue"  # The subject of the placing task that goes through those that wait for room.
 DEADLINES = "compute.deadlines"
+MOST_PROPERTIES = 128
+_BY_UUID = sa.select(servers).where(servers.c.uuid == sa.bindparam("server"))
+_UPDATE = servers.update().where(servers.c.uuid == sa.bindparam("server"))
 
 
 class Phase(StrEnum):
-    SCHEDULING = "scheduling"  # Waiting for a host.
+    SCHEDULING = "scheduling"  # Waiting for the scheduler.
+    QUEUED = "queued"  # Waiting for room.
     SPAWNING = "spawning"  # Claimed and bound; waiting for the host to confirm.
     ACTIVE = "active"
+    STOPPED = "stopped"
+    STARTING = "starting"
+    STOPPING = "stopping"
+    REBOOTING = "rebooting"
+    RESETTING = "resetting"  # A hard reboot.
+    RESIZING = "resizing"  # Or in a cold migration.
+    VERIFYING = "verifying"  # Waiting for its user to confirm or revert.
+    REVERTING = "reverting"
+    MIGRATING = "migrating"
+    EVACUATING = "evacuating"
     ERROR = "error"
-    DELETING = "deleting"  # Waiting for the host to let go.
+    DELETING = "deleting"  # Waiting for its hosts to let go.
     DELETED = "deleted"
+
+
+# Every other phase has a deadline.
+RESTING = frozenset([Phase.ACTIVE, Phase.STOPPED, Phase.VERIFYING, Phase.ERROR, Phase.DELETED])
+
+
+class Selection(NamedTuple):
+    """A value of None does not narrow a list."""
+
+    deleted: bool | None
+    period: tuple[datetime | None, datetime | None]  # In which it last changed.
+    name_part: str | None
+    phases: Collection[Phase] | None
+    flavor_id: str | None
+    equal_to: Mapping[str, str | None]
 
 
 def subject(server: Row) -> events.Subject:
     return events.Subject("server", server.uuid, server.name)
 
 
-def get(conn: sa.Connection, server_uuid: str, project_id: str | None = None) -> Row:
+def is_guest(server: Row) -> bool:
+    return bool(server.image_id != LEASE.id)
+
+
+def get(
+    conn: sa.Connection, server_uuid: str, project_id: str | None = None, *, deleted_too: bool = False
+) -> Row:
     """Another project's server is not found, so that its existence stays hidden too."""
-    server = conn.execute(sa.select(servers).filter_by(uuid=server_uuid, deleted_at=None)).first()
-    if server and project_id in (None, server.project_id):
+    server = conn.execute(_BY_UUID, {"server": server_uuid}).first()
+    if server and project_id in (None, server.project_id) and (deleted_too or not server.deleted_at):
         return server
-    raise NotFound(f"Server {server_uuid} could not be found.")
+    raise NotFound(f"Server {server_uuid[:80]} could not be found.")
 
 
-def page(
-    conn: sa.Connection,
-    window: pages.Window,
-    *,
-    deleted: bool,
-    name_part: str | None,
-    phases: Collection[Phase] | None,
-    equal_to: Mapping[str, str | None],
-) -> pages.Page:
-    """A value of None does not narrow the list."""
-    query = sa.select(servers).where(
-        servers.c.deleted_at.is_not(None) if deleted else servers.c.deleted_at.is_(None)
+def current(conn: sa.Connection, server_uuid: str) -> Row:
+    return conn.execute(_BY_UUID, {"server": server_uuid}).one()
+
+
+def page(conn: sa.Connection, window: pages.Window, wanted: Selection) -> pages.Page:
+    query = pages.between(sa.select(servers), servers.c.updated_at, *wanted.period)
+    if wanted.deleted is not None:
+        query = query.where(
+            servers.c.deleted_at.is_not(None) if wanted.deleted else servers.c.deleted_at.is_(None)
+        )
+    query = query.filter_by(
+        **{column: value for column, value in wanted.equal_to.items() if value is not None}
     )
-    query = query.filter_by(**{column: value for column, value in equal_to.items() if value is not None})
-    if name_part:
-        query = query.where(servers.c.name.icontains(name_part, autoescape=True))
-    if phases is not None:
-        query = query.where(servers.c.phase.in_(phases))
+    if wanted.name_part:
+        query = query.where(servers.c.name.icontains(wanted.name_part, autoescape=True))
+    if wanted.phases is not None:
+        query = query.where(servers.c.phase.in_(wanted.phases))
+    if wanted.flavor_id is not None:
+        entry = f'"flavor_id":{json.dumps(wanted.flavor_id)},'
+        query = query.where(sa.type_coerce(servers.c.flavor, sa.Text).contains(entry, autoescape=True))
     return pages.fetch(conn, query, window, servers.c.uuid, newest_first=True)
 
 
-def on_hosts(conn: sa.Connection, host_uuids: Collection[str]) -> dict[str, list[Row]]:
-    query = sa.select(servers.c.uuid, servers.c.name, assignments.c.host_uuid).join(assignments)
-    found: dict[str, list[Row]] = {}
-    for server in conn.execute(query.where(assignments.c.host_uuid.in_(host_uuids), assignments.c.wanted)):
-        found.setdefault(server.host_uuid, []).append(server)
-    return found
+def disband(conn: sa.Connection, group_uuid: str) -> None:
+    conn.execute(servers.update().filter_by(group_uuid=group_uuid).values(group_uuid=None))
 
 
-def create(
-    conn: sa.Connection, fields: Mapping[str, Any], flavor: Row, request: Request, timeout: float
-) -> Row:
-    now, new = clock.now(conn), str(uuid.uuid4())
-    row = {
-        "uuid": new,
-        "flavor": flavor._asdict(),
-        "request": request.model_dump(mode="json") | {"consumer_uuid": new},
-        "request_id": current_cause().request_id,
-        "phase": Phase.SCHEDULING,
-        "deadline": clock.after(conn, timeout),
-        "zone": request.zone,
-        "created_at": now,
-        "updated_at": now,
-    }
-    conn.execute(servers.insert(), {**fields, **row})
-    server = get(conn, new)
-    events.record(conn, subject(server), "created", f"Requested with the flavor {flavor.name}.")
-    tasks.wake(conn, PLACING)
-    tasks.wake(conn, DEADLINES, after=timeout)
-    return server
+def in_group(conn: sa.Connection, group_uuid: str) -> list[str]:
+    return list(conn.scalars(sa.select(servers.c.uuid).filter_by(group_uuid=group_uuid, deleted_at=None)))
+
+
+def require_phase(server: Row, verb: str, *phases: Phase) -> None:
+    if server.phase not in phases:
+        advice = " Confirm or revert its move first." if server.phase == Phase.VERIFYING else ""
+        raise Conflict(
+            f"Cannot {verb} the server {server.name} while it is {_spoken(server.phase)}: "
+            f"it must be {' or '.join(map(_spoken, phases))}.{advice}"
+        )
+
+
+def change(conn: sa.Connection, server: Row, **values: Any) -> None:
+    conn.execute(_UPDATE, {"server": server.uuid, "updated_at": clock.now(conn), **values})
+
+
+def allow(conn: sa.Connection, server: Row, seconds: float) -> None:
+    """Give it a new deadline."""
+    change(conn, server, deadline=clock.after(conn, seconds))
+    tasks.wake(conn, DEADLINES, after=seconds)
 
 
 def move(
@@ -103,20 +138,29 @@ def move(
     level: events.Level = "info",
     **values: Any,
 ) -> None:
-    """A phase that waits for something is given a `timeout`."""
-    now = clock.now(conn)
-    values |= {
+    """A phase that waits for something is given a `timeout`. For ERROR, its owner sees `why`."""
+    values = {
         "phase": phase,
-        "updated_at": now,
+        "fault": None,
         "deadline": None if timeout is None else clock.after(conn, timeout),
-    }
-    if phase == Phase.ACTIVE:
-        values["launched_at"] = now
-    elif phase == Phase.DELETED:
-        values["deleted_at"] = now
+    } | values
+    if phase == Phase.DELETED:
+        values["deleted_at"] = clock.now(conn)
     elif phase == Phase.ERROR:
         values["fault"], level = events.storable(why), "error"
-    conn.execute(servers.update().where(servers.c.id == server.id).values(values))
-    events.record(conn, subject(server), phase, why, level)
+    change(conn, server, **values)
+    events.record(conn, subject(server), phase, why, level, may_repeat=False)
+    if phase in RESTING:
+        actions.end(conn, server.uuid, values["fault"])
     if timeout is not None:
         tasks.wake(conn, DEADLINES, after=timeout)
+
+
+def rest(conn: sa.Connection, server: Row, why: str, **values: Any) -> None:
+    move(conn, server, Phase.ACTIVE if server.wants_running else Phase.STOPPED, why, **values)
+
+
+def _spoken(phase: str) -> str:
+    return {"error": "in error", "verifying": "awaiting confirmation", "spawning": "being built"}.get(
+        phase, phase
+    )

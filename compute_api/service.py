@@ -1,7 +1,27 @@
 """What the compute service mounts and runs."""
 
-from compute_api import deadlines, placing
-from compute_api.api import agents, aggregates, flavors, hosts, hypervisors, root, servers, services, zones
+from compute_api import deadlines, placing, staging
+from compute_api.address_pool import Pool
+from compute_api.api import (
+    accounts,
+    agents,
+    aggregates,
+    explanations,
+    flavors,
+    hosts,
+    hypervisors,
+    key_pairs,
+    new_servers,
+    quotas,
+    root,
+    server_actions,
+    server_groups,
+    server_history,
+    servers,
+    services,
+    suggestions,
+    zones,
+)
 from compute_api.servers import DEADLINES, PLACING
 from rackwright_common.errors import Invalid
 from rackwright_common.http.api import Api
@@ -14,6 +34,7 @@ from scheduler.plugins.enabled import Enabled
 
 
 def _start(runtime: Runtime) -> None:
+    Pool.configured(runtime.conf)
     with runtime.db.write() as conn:
         deadlines.give_time_again(conn, runtime.conf)
     runtime.part(Enabled)
@@ -37,7 +58,16 @@ SERVICE = Service(
             *zones.routes,
             *hypervisors.routes,
             *hosts.routes,
+            *suggestions.routes,
+            *key_pairs.routes,
+            *server_groups.routes,
+            *quotas.routes,
+            *new_servers.routes,
             *servers.routes,
+            *server_actions.routes,
+            *server_history.routes,
+            *explanations.routes,
+            *accounts.routes,
             *agents.routes,
         ],
         error_shape=root.error_shape,
@@ -45,6 +75,10 @@ SERVICE = Service(
         too_new=Invalid,
         catalog_path="/v2.1",
     ),
-    reconcilers=[Reconciler(PLACING, placing.place, at_start=True), Reconciler(DEADLINES, deadlines.enforce)],
+    reconcilers=[
+        Reconciler(PLACING, placing.place, at_start=True),
+        Reconciler(DEADLINES, deadlines.enforce),
+        staging.RECONCILER,
+    ],
     start=_start,
 )

@@ -57,9 +57,13 @@ class Client:
         return response
 
     def each(self, service: str, path: str, key: str, **query: object) -> Iterator[Any]:
-        """Every item of a list that has `next` links."""
+        """Every item of a list that has pages."""
         page = self.call(service, "GET", path, **query)
         yield from page[key]
-        while page.get("next"):
-            page = self.call(service, "GET", page["next"])
+        while url := page.get("next") or next((link["href"] for link in page.get(f"{key}_links", ())), None):
+            page = self.call(service, "GET", url)
             yield from page[key]
+
+    def disconnect(self) -> None:
+        """Before a fork, so that two processes never share a socket. The next call connects again."""
+        self._session.session.close()

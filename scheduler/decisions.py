@@ -75,12 +75,19 @@ class Request(_Value):
     zone: str | None = None
     host: str | None = None
     excluded_hosts: frozenset[str] = frozenset()
+    earmarked: frozenset[str] = frozenset()  # Hosts that are kept for requests that have waited longer.
+    earmarks: int = 0  # If it is refused, it wants this many times the hosts that it needs kept for it.
     is_server: bool = True  # Then its host must have an agent, which confirms the build.
+    is_guest: bool = False
     count: int = 1
+    optional: int = 0  # Further members, each placed only if it fits. Only proposals honour this.
     name: str | None = None  # Of this part of a gang.
     consumer_uuid: str | None = None  # If it is known beforehand, so that others' hints can name it.
     project_id: str | None = None
     group_uuid: str | None = None
+    ignored_members: frozenset[str] = (
+        frozenset()
+    )  # Of its group: itself as it moves, or those on a dead host.
     hints: dict[str, Any] = {}
     flavor_name: str | None = None
     extra_specs: dict[str, str] = {}
@@ -197,6 +204,7 @@ class Decision(_Value):
     explanation: Explanation
     # False if earlier requests in the batch took room. Their claims may yet fail, so ask again.
     final: bool = True
+    earmarks: tuple[str, ...] = ()
 
 
 class Count(_Value):

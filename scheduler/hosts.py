@@ -90,7 +90,7 @@ def set_enabled(conn: sa.Connection, ident: str, enabled: bool, reason: str | No
 
 
 def set_forced_down(conn: sa.Connection, ident: str, down: bool) -> None:
-    """It then gets no work, whatever its heartbeats say. What it holds stays claimed."""
+    """The operator's word that it is fenced. It then gets no work, whatever its heartbeats say."""
     stamps.lock(conn)
     if (host := get(conn, ident)).forced_down != down:
         _revise(conn, host.uuid, forced_down=down)

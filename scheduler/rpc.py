@@ -16,7 +16,7 @@ _CATCH_UP_SECONDS = 30
 
 def decide(runtime: Runtime, requests: Sequence[Request]) -> list[Decision]:
     """Claims nothing. Raises Unavailable if no scheduler answers."""
-    wire = [request.model_dump(mode="json") for request in requests]
+    wire = [request.model_dump(mode="json", exclude_defaults=True) for request in requests]
     answers = runtime.bus.call(_TOPIC, "decide", timeout=TIMEOUT, requests=wire)
     return [Decision.model_validate(answer) for answer in answers]
 

@@ -14,6 +14,7 @@ STANDARD_CLASSES = {name: number for number, name in enumerate(os_resource_class
 STANDARD_TRAITS = frozenset(os_traits.get_traits())
 SHARES = "MISC_SHARES_VIA_AGGREGATE"
 DISABLED = "COMPUTE_STATUS_DISABLED"
+RUNS_GUESTS = "COMPUTE_IMAGE_TYPE_QCOW2"
 CUSTOM = re.compile(r"CUSTOM_[A-Z0-9_]{1,248}")
 _BULK = re.compile(r"[VP]CPU|.*_[MG]B|NET_(BW|PACKET_RATE)_.*")
 

@@ -27,7 +27,7 @@ class Devices(Duty):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._lookout = Lookout(host)
-        self._journal = Journal(host.state_dir / "devices.journal", self._lookout.machine.boot_id)
+        self._journal = Journal(host.state_dir, self._lookout.machine.boot_id)
         self._looked_at = -self.interval
         self._reported: object = None
         self._noted: Sequence[str] = ()

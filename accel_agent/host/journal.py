@@ -18,10 +18,10 @@ class Entry:
 
 
 class Journal:
-    def __init__(self, path: Path, boot_id: str) -> None:
-        self._path, self._boot_id = path, boot_id
+    def __init__(self, state_dir: Path, boot_id: str) -> None:
+        self._path, self._boot_id = state_dir / "devices.journal", boot_id
         try:
-            saved = json.loads(sysfs.text(path) or "")[boot_id]
+            saved = json.loads(sysfs.text(self._path) or "")[boot_id]
             self.entries = {uuid: Entry(**entry) for uuid, entry in saved.items()}
         except (ValueError, LookupError, TypeError, AttributeError):
             self.entries = {}

@@ -1,115 +1,108 @@
-"""What a host's agent calls: what it should hold, and what it does hold."""
+"""What a host's agent calls: what it should hold, what it does hold, and the files that go with that."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import Field
+import sqlalchemy as sa
+from pydantic import Field, IPvAnyAddress
 
-from accel_agent import bindings
-from accel_agent.pci.functions import in_bus_order
-from compute_api import assignments
-from compute_api.servers import Phase
+from compute_api import consoles, guests, host_reports, stays
+from compute_api.api.workloads import DesiredState, desired_state
+from compute_api.goals import Goal
+from inventory_api import images
 from rackwright_common.auth.rules import HOST, Rule
 from rackwright_common.db.columns import Row
+from rackwright_common.errors import NotFound
 from rackwright_common.http.call import Call
-from rackwright_common.http.models import LenientInput, Output, UuidText
+from rackwright_common.http.models import LenientInput, UuidText
 from rackwright_common.http.routes import Routes
-from scheduler import hosts
+from rackwright_common.http.streams import Download, Upload
 
 AGENT = Rule("compute:agent", HOST, "Fetch and confirm a host's own workloads.")
+_REPORT_LIMIT = 4 * 1024 * 1024
 routes = Routes()
+WorkVersion = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-class AssignedDevice(Output):
-    address: str
-    type: str
-    vendor_id: str
-    product_id: str
-    numa_node: int | None
-    nearest_nics: list[str]
-    resource_class: str
-    card_address: str  # It differs for a virtual function.
-    part: str  # Empty for a whole card.
-    route: str | None
-    serial: str | None
-    paired_with: str | None  # For a NIC: the address of the device that it serves.
-    missing: bool
-    handle_type: str
-    handle_uuid: str
-    variables: dict[str, str]
-    nodes: list[str]
-
-
-class Workload(Output):
-    uuid: str
-    driver: str = "lease"
-    name: str
-    project_id: str
-    user_id: str
-    metadata: dict[str, str]
-    vcpus: int
-    memory_mb: int
-    disk_gb: int
-    devices: list[AssignedDevice]
-
-
-class DesiredState(Output):
-    version: int
-    workloads: list[Workload]
-    building: list[str]  # The uuids of those whose users cannot have started yet.
+class GuestReport(LenientInput):
+    running: bool
+    addresses: Annotated[list[IPvAnyAddress], Field(max_length=16)] | None = None
+    folder: Annotated[str, Field(pattern=r"^/[^\x00-\x1f]{1,1000}$")] | None = None
 
 
 class HostReport(LenientInput):
-    version: Annotated[int, Field(ge=0, lt=2**63)]
+    """By the uuids of stays."""
+
+    version: WorkVersion
     held: dict[UuidText, Annotated[str, Field(max_length=1000)] | None]  # Each with its error, or null.
+    busy: list[UuidText] = Field(default=[])
+    guests: dict[UuidText, GuestReport] = Field(default={})
+
+
+class ConsoleLog(LenientInput):
+    asked: WorkVersion
+    text: str
 
 
 @routes.get("/v2.1/agent/workloads", AGENT)
 def show_desired_state(call: Call) -> DesiredState:
     with call.db.read() as conn:
-        # The version is read first, so the list is never older than the version that the host will confirm.
-        version = hosts.work_version(conn, call.host_uuid)
-        wanted = assignments.wanted_on(conn, call.host_uuid)
-        held = bindings.of_servers(conn, [server.uuid for server in wanted])
-    workloads = [
-        Workload(
-            **server._asdict(),
-            metadata=server.properties,
-            vcpus=server.request["resources"].get("VCPU", 0),
-            memory_mb=server.request["resources"].get("MEMORY_MB", 0),
-            disk_gb=server.request["resources"].get("DISK_GB", 0),
-            devices=_devices(held[server.uuid].devices),
-        )
-        for server in wanted
-        if held[server.uuid].is_complete
-    ]
-    building = [server.uuid for server in wanted if server.phase == Phase.SPAWNING]
-    return DesiredState(version=version, workloads=workloads, building=building)
+        return desired_state(conn, call.runtime, call.host_uuid)
 
 
-@routes.put("/v2.1/agent/workloads", AGENT, status=204)
+@routes.put("/v2.1/agent/workloads", AGENT, status=204, body_limit=_REPORT_LIMIT)
 def report_workloads(call: Call, body: HostReport) -> None:
-    with call.db.write() as conn:
-        assignments.take_report(conn, call.conf, call.host_uuid, body.version, body.held)
-
-
-def _devices(bound: Sequence[Row]) -> list[AssignedDevice]:
-    addresses = {arq.provider_uuid: arq.address for arq in bound}
-    found = [_device(arq, addresses.get(arq.paired_with)) for arq in bound]
-    # In bus order, and then the NICs in the order of those that they serve.
-    return sorted(found, key=lambda each: (in_bus_order(each.paired_with or ""), in_bus_order(each.address)))
-
-
-def _device(arq: Row, paired_with: str | None) -> AssignedDevice:
-    fields: dict[str, Any] = arq._asdict() | {
-        "paired_with": paired_with,
-        "missing": arq.missing or arq.retired,
+    seen = {
+        uuid: host_reports.Sighting(
+            each.running, None if each.addresses is None else list(map(str, each.addresses)), each.folder
+        )
+        for uuid, each in body.guests.items()
     }
-    return AssignedDevice(
-        **fields,
-        numa_node=arq.facts["numa_node"],
-        nearest_nics=arq.facts["nearest_nics"],
-        handle_type=arq.handle.get("type", "PCI"),
-        variables=arq.handle.get("variables", {}),
-        nodes=arq.handle.get("nodes", []),
-    )
+    report = host_reports.Report(body.version, body.held, set(body.busy), seen)
+    with call.db.read() as conn:
+        has_news = host_reports.has_news(conn, call.host_uuid, report)
+    if has_news:
+        with call.db.write() as conn:
+            host_reports.take(conn, call.conf, call.host_uuid, report)
+
+
+@routes.get("/v2.1/agent/stays/<stay_uuid>/image", AGENT)
+def download_image(call: Call, stay_uuid: str) -> Download:
+    with call.db.read() as conn:
+        stay = _own(conn, call, stay_uuid)
+        if (guest := guests.of(conn, [stay.server_uuid]).get(stay.server_uuid)) is None:
+            raise NotFound("A lease has no image.")
+        image = images.get(conn, guest.image["id"])
+    return Download(images.open_data(call.runtime, image))
+
+
+@routes.get("/v2.1/agent/stays/<stay_uuid>/disk", AGENT)
+def download_staged_disk(call: Call, stay_uuid: str) -> Download:
+    with call.db.read() as conn:
+        image = images.get(conn, _staged(_own(conn, call, stay_uuid), is_sender=False))
+    return Download(images.open_data(call.runtime, image))
+
+
+@routes.put("/v2.1/agent/stays/<stay_uuid>/disk", AGENT, status=204, slow=True)
+def upload_staged_disk(call: Call, stay_uuid: str, body: Upload) -> None:
+    with call.db.read() as conn:
+        staged = _staged(_own(conn, call, stay_uuid), is_sender=True)
+    images.upload(call.runtime, staged, body, body.size)
+
+
+@routes.put("/v2.1/agent/stays/<stay_uuid>/console", AGENT, status=204, body_limit=_REPORT_LIMIT)
+def report_console(call: Call, stay_uuid: str, body: ConsoleLog) -> None:
+    with call.db.write() as conn:
+        consoles.store(conn, _own(conn, call, stay_uuid), body.asked, body.text)
+
+
+def _own(conn: sa.Connection, call: Call, stay_uuid: str) -> Row:
+    stay = stays.find(conn, stay_uuid)
+    if not (stay and stay.wanted and stay.host_uuid == call.host_uuid):
+        raise NotFound("That server is not on this host.")
+    return stay
+
+
+def _staged(stay: Row, *, is_sender: bool) -> str:
+    if "staged" not in stay.terms or is_sender != (stay.goal == Goal.EXPORT):
+        raise NotFound(f"This host has no disk to {'send' if is_sender else 'fetch'} for that server.")
+    return str(stay.terms["staged"])

@@ -43,6 +43,14 @@ class NewFlavorBody(Input):
     flavor: NewFlavor
 
 
+class FlavorChange(Input):
+    description: Annotated[Annotated[str, Field(max_length=65535)] | None, Since(2, 55)]
+
+
+class FlavorChangeBody(Input):
+    flavor: FlavorChange
+
+
 class FlavorQuery(Paged):
     is_public: Annotated[bool | None, BeforeValidator(_none_for_either)] = True
     min_ram: Amount = Field(default=0, alias="minRam")
@@ -107,6 +115,13 @@ def show_flavor(call: Call, flavor_id: str) -> OneFlavor:
         return OneFlavor(
             flavor=_view(call, flavors.get(conn, flavor_id, private_too=call.allows(READ_PRIVATE)))
         )
+
+
+@routes.put("/v2.1/flavors/<flavor_id>", MANAGE)
+def update_flavor(call: Call, flavor_id: str, body: FlavorChangeBody) -> OneFlavor:
+    with call.db.write() as conn:
+        flavors.describe(conn, flavors.get(conn, flavor_id, lock=True), body.flavor.description)
+        return OneFlavor(flavor=_view(call, flavors.get(conn, flavor_id)))
 
 
 @routes.delete("/v2.1/flavors/<flavor_id>", MANAGE, status=202)

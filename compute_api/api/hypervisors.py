@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from pydantic import Field
 
-from compute_api import servers
+from compute_api import stays
 from compute_api.api import services
 from compute_api.api.services import READ
 from rackwright_common.db.columns import Row
@@ -124,7 +124,7 @@ def _listing(call: Call, query: HypervisorQuery, fields: tuple[str, ...] | None)
 
 def _views(conn: sa.Connection, call: Call, rows: list[Row], with_servers: bool) -> list[dict[str, Any]]:
     totals = host_totals.of(conn, [host.uuid for host in rows], call.conf.default_availability_zone)
-    hosted = servers.on_hosts(conn, [host.uuid for host in rows]) if with_servers else {}
+    hosted = stays.servers_on(conn, [host.uuid for host in rows]) if with_servers else {}
     views = []
     for host in rows:
         reported, ident = json.loads(host.capabilities or "{}"), services.identifier(call, host.id, host.uuid)

@@ -1,13 +1,17 @@
 """Servers on the wire, with the first version of each field."""
 
-from typing import Annotated, Any, Literal, NamedTuple
+import hashlib
+import ipaddress
+from datetime import UTC, datetime
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import AliasChoices, Field
+from pydantic import AfterValidator, Field
 
+from compute_api import guests, servers
 from compute_api.servers import Phase
 from rackwright_common.db.columns import Row
 from rackwright_common.http.call import Call
-from rackwright_common.http.models import Input, Instant, Label, Link, Output, Paged, ShortText
+from rackwright_common.http.models import Instant, Label, Link, Output, Paged, ShortText
 from rackwright_common.http.versions import Since
 
 
@@ -19,58 +23,46 @@ class Appearance(NamedTuple):
 
 APPEARANCE = {
     Phase.SCHEDULING: Appearance("BUILD", "building", "scheduling"),
+    Phase.QUEUED: Appearance("BUILD", "building", "queued"),
     Phase.SPAWNING: Appearance("BUILD", "building", "spawning"),
     Phase.ACTIVE: Appearance("ACTIVE", "active"),
+    Phase.STOPPED: Appearance("SHUTOFF", "stopped"),
+    Phase.STARTING: Appearance("SHUTOFF", "stopped", "powering-on"),
+    Phase.STOPPING: Appearance("ACTIVE", "active", "powering-off"),
+    Phase.REBOOTING: Appearance("REBOOT", "active", "rebooting"),
+    Phase.RESETTING: Appearance("HARD_REBOOT", "active", "rebooting_hard"),
+    Phase.RESIZING: Appearance("RESIZE", "active", "resize_migrating"),
+    Phase.VERIFYING: Appearance("VERIFY_RESIZE", "resized"),
+    Phase.REVERTING: Appearance("REVERT_RESIZE", "resized", "resize_reverting"),
+    Phase.MIGRATING: Appearance("MIGRATING", "active", "migrating"),
+    Phase.EVACUATING: Appearance("REBUILD", "active", "rebuilding"),
     Phase.ERROR: Appearance("ERROR", "error"),
     # Not ERROR even if it was: `server delete --wait` takes that for a failure to delete.
     Phase.DELETING: Appearance("ACTIVE", "active", "deleting"),
     Phase.DELETED: Appearance("DELETED", "deleted"),
 }
 HOST_FIELDS = {"host": True, "hypervisor_hostname": True}
+_NO_STATE, _RUNNING, _SHUT_DOWN = 0, 1, 4
 
 
-class BootImage(Input):
-    """Clients always describe the image once more as a block device."""
-
-    uuid: str
-    boot_index: Literal[0, "0"]
-    source_type: Literal["image"]
-    destination_type: Literal["local"]
-    delete_on_termination: bool = True
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("this is out of range") from None
 
 
-class NewServer(Input):
-    name: Label
-    image_ref: Label = Field(alias="imageRef")
-    flavor_ref: Label = Field(alias="flavorRef", coerce_numbers_to_str=True)
-    availability_zone: Label | None = None
-    host: Annotated[Label | None, Since(2, 74)] = None
-    description: Annotated[ShortText | None, Since(2, 19)] = None
-    metadata: dict[Label, ShortText] = Field(default={}, max_length=128)
-    networks: Literal["auto", "none"] | tuple[()] = "none"  # A lease has no network of its own.
-    block_device_mapping_v2: list[BootImage] = Field(default=[], max_length=1)
-    min_count: int = Field(default=1, ge=1, le=1)
-    max_count: int = Field(default=1, ge=1, le=1)
+Metadata = Annotated[dict[Label, ShortText], Field(max_length=servers.MOST_PROPERTIES)]
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
 
 
-class NewServerBody(Input):
-    server: NewServer
-    hints: dict[Label, Any] = Field(
-        default={},
-        max_length=64,
-        validation_alias=AliasChoices("os:scheduler_hints", "OS-SCH-HNT:scheduler_hints"),
-    )
+class Changes(Paged):
+    since: Moment | None = Field(default=None, alias="changes-since")
+    before: Moment | None = Field(default=None, alias="changes-before")
 
-
-class ServerQuery(Paged):
-    name: ShortText | None = None
-    status: ShortText | None = None
-    host: ShortText | None = None
-    availability_zone: ShortText | None = None
-    project_id: ShortText | None = None
-    user_id: ShortText | None = None
-    all_tenants: bool = False
-    deleted: bool = False
+    @property
+    def period(self) -> tuple[datetime | None, datetime | None]:
+        return self.since, self.before
 
 
 class Fault(Output):
@@ -89,7 +81,11 @@ class Server(Output):
     metadata: dict[str, str]
     image: dict[str, Any]
     flavor: dict[str, Any]
-    addresses: dict[str, Any] = Field(default={})
+    addresses: dict[str, Any]
+    key_name: str | None
+    config_drive: str
+    server_groups: Annotated[list[str], Since(2, 71)]
+    host_id: str = Field(serialization_alias="hostId")
     fault: Fault | None = Field(exclude_if=lambda fault: fault is None)
     created: Instant
     updated: Instant
@@ -124,16 +120,51 @@ def view(call: Call, server: Row) -> Server:
         metadata=server.properties,
         image={"id": server.image_id, "links": []},
         flavor=_flavor(call, server.flavor),
-        fault=Fault(message=server.fault, created=server.updated_at) if server.phase == Phase.ERROR else None,
+        addresses=_addresses(server),
+        key_name=server.key_name,
+        config_drive="True" if servers.is_guest(server) else "",
+        server_groups=[server.group_uuid] if server.group_uuid else [],
+        host_id=_host_id(server),
+        fault=Fault(message=server.fault, created=server.updated_at) if server.fault else None,
         created=server.created_at,
         updated=server.updated_at,
         launched_at=server.launched_at,
         deleted_at=server.deleted_at,
         zone=server.zone or "",
-        power_state=int(server.phase == Phase.ACTIVE),
+        power_state=_power_state(server),
         host=server.host_name,
         hypervisor_hostname=server.host_name,
         links=call.links(f"/v2.1/servers/{server.uuid}"),
+    )
+
+
+def _addresses(server: Row) -> dict[str, Any]:
+    if not server.addresses or server.deleted_at:
+        return {}
+    nic = {"OS-EXT-IPS:type": "fixed", "OS-EXT-IPS-MAC:mac_addr": guests.mac_of(server.uuid)}
+    return {
+        "default": [
+            {"version": ipaddress.ip_address(each).version, "addr": each, **nic} for each in server.addresses
+        ]
+    }
+
+
+def _host_id(server: Row) -> str:
+    """It tells a project which of its servers share a host, and nothing more."""
+    return (
+        hashlib.sha224(f"{server.project_id}{server.host_uuid}".encode()).hexdigest()
+        if server.host_uuid
+        else ""
+    )
+
+
+def _power_state(server: Row) -> int:
+    if not server.launched_at or server.phase in (Phase.ERROR, Phase.DELETED):
+        return _NO_STATE
+    return (
+        _RUNNING
+        if server.phase == Phase.STOPPING or (server.wants_running and server.phase != Phase.STARTING)
+        else _SHUT_DOWN
     )
 
 

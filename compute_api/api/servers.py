@@ -1,39 +1,56 @@
-"""Creating, reading and deleting servers."""
+"""Reading, editing and deleting servers."""
 
-import sqlalchemy as sa
+from typing import Annotated
 
-from compute_api import assignments, flavors, servers
-from compute_api.api.flavors import READ_PRIVATE
+from compute_api import lifecycle, servers
 from compute_api.api.server_models import (
     APPEARANCE,
     HOST_FIELDS,
-    NewServer,
-    NewServerBody,
+    Changes,
+    Metadata,
     OneServer,
     Server,
     ServerList,
-    ServerQuery,
     view,
 )
-from inventory_api import images
-from rackwright_common.auth.rules import ADMIN, PROJECT_MEMBER, READER, SITE_READER, Rule
-from rackwright_common.errors import Forbidden, Invalid, NotFound
+from compute_api.api.server_rules import CHANGE, CHANGE_ANY, DELETE, DELETE_ANY, READ, READ_ALL, locked
+from rackwright_common.db.columns import Row
+from rackwright_common.errors import Invalid, NotFound
 from rackwright_common.http.call import Call
+from rackwright_common.http.models import Input, Label, ShortText
 from rackwright_common.http.routes import Reply, Routes
-from scheduler import aggregates, hosts
-from scheduler.plugins.enabled import Enabled
+from rackwright_common.http.versions import Since
 
-READ = Rule("compute:servers:get", READER, "See the project's servers.")
-READ_ALL = Rule(
-    "compute:servers:get_all_projects", SITE_READER, "See every project's servers, and their hosts."
-)
-CREATE = Rule("compute:servers:create", PROJECT_MEMBER, "Create a server in the project.")
-CHOOSE_HOST = Rule("compute:servers:create:requested_destination", ADMIN, "Name the host of a new server.")
-DELETE = Rule(
-    "compute:servers:delete", f"{ADMIN} or ({PROJECT_MEMBER})", "Delete one of the project's servers."
-)
-DELETE_ANY = Rule("compute:servers:delete_all_projects", ADMIN, "Delete any project's server.")
 routes = Routes()
+
+
+class ServerQuery(Changes):
+    name: ShortText | None = None
+    status: ShortText | None = None
+    host: ShortText | None = None
+    availability_zone: ShortText | None = None
+    project_id: ShortText | None = None
+    tenant_id: ShortText | None = None
+    user_id: ShortText | None = None
+    image: ShortText | None = None
+    flavor: ShortText | None = None
+    key_name: ShortText | None = None
+    reservation_id: ShortText | None = None
+    all_tenants: bool = False
+    deleted: bool = False
+
+
+class ServerChange(Input):
+    name: Label = ""
+    description: Annotated[ShortText | None, Since(2, 19)] = None
+
+
+class ServerChangeBody(Input):
+    server: ServerChange
+
+
+class MetadataBody(Input):
+    metadata: Metadata
 
 
 @routes.get("/v2.1/servers", READ, also=(READ_ALL,))
@@ -44,86 +61,72 @@ def list_servers(call: Call, query: ServerQuery) -> Reply[ServerList]:
 
 @routes.get("/v2.1/servers/detail", READ, also=(READ_ALL,))
 def list_servers_in_detail(call: Call, query: ServerQuery) -> Reply[ServerList]:
-    across_projects = query.all_tenants or call.caller.system
-    if across_projects or query.host or query.project_id not in (None, call.caller.project_id):
+    across_projects, project_id = query.all_tenants or call.caller.system, query.project_id or query.tenant_id
+    if across_projects or query.host or project_id not in (None, call.caller.project_id):
         call.require(READ_ALL)
     equal_to = {
-        "project_id": query.project_id or (None if across_projects else call.caller.project_id),
-        "user_id": query.user_id,
+        "project_id": project_id or (None if across_projects else call.caller.project_id),
         "host_name": query.host,
         "zone": query.availability_zone,
+        "image_id": query.image,
+        **{name: getattr(query, name) for name in ("user_id", "key_name", "reservation_id")},
     }
     status = query.status and query.status.upper()
     phases = [phase for phase, shown in APPEARANCE.items() if shown.status == status] if status else None
-    deleted = query.deleted or status == "DELETED"
+    # As in Nova, a list of what has changed shows deletions too.
+    deleted = True if query.deleted or status == "DELETED" else None if any(query.period) else False
+    wanted = servers.Selection(deleted, query.period, query.name, phases, query.flavor, equal_to)
     with call.db.read() as conn:
-        page = servers.page(
-            conn, call.window(query), deleted=deleted, name_part=query.name, phases=phases, equal_to=equal_to
-        )
+        page = servers.page(conn, call.window(query), wanted)
     listing = ServerList(servers=[view(call, row) for row in page.rows], servers_links=call.next_links(page))
     return Reply(listing, exclude={} if call.allows(READ_ALL) else {"servers": {"__all__": HOST_FIELDS}})
 
 
-@routes.post("/v2.1/servers", CREATE, status=202, also=(CHOOSE_HOST, READ_PRIVATE))
-def create_server(call: Call, body: NewServerBody) -> Reply[OneServer]:
-    new = body.server
-    if call.caller.project_id is None:
-        raise Forbidden("A server belongs to a project. Sign in with a project's scope.")
-    if _last_part(new.image_ref) not in (images.LEASE.name, images.LEASE.id):
-        raise Invalid(
-            f"server.imageRef: a server cannot use the image {new.image_ref}, only the built-in lease."
-        )
-    owner = {"project_id": call.caller.project_id, "user_id": call.caller.user_id}
-    fields = {
-        "name": new.name,
-        "description": new.description,
-        "properties": new.metadata,
-        "image_id": images.LEASE.id,
-    }
-    with call.db.write() as conn:
-        try:
-            flavor = flavors.get(conn, _last_part(new.flavor_ref), private_too=call.allows(READ_PRIVATE))
-            request = flavors.request_for(conn, flavor, *_destination(conn, call, new))
-        except NotFound as error:  # The URL was right, so this is no 404.
-            raise Invalid(error.message) from None
-        request = request.model_copy(
-            update={"project_id": call.caller.project_id, "image_id": images.LEASE.id}
-        )
-        request = call.runtime.part(Enabled).with_hints(conn, request, body.hints)
-        server = view(
-            call, servers.create(conn, fields | owner, flavor, request, call.conf.instance_build_timeout)
-        )
-    return Reply(
-        OneServer(server=server), {"Location": server.links[0].href}, exclude={"server": HOST_FIELDS}
-    )
-
-
 @routes.get("/v2.1/servers/<server_id>", READ, also=(READ_ALL,))
 def show_server(call: Call, server_id: str) -> Reply[OneServer]:
-    project_id = call.project_unless(READ_ALL)
     with call.db.read() as conn:
-        server = OneServer(server=view(call, servers.get(conn, server_id, project_id)))
-    return Reply(server, exclude={} if project_id is None else {"server": HOST_FIELDS})
+        return _one(call, servers.get(conn, server_id, call.project_unless(READ_ALL)))
+
+
+@routes.put("/v2.1/servers/<server_id>", CHANGE, also=(CHANGE_ANY, READ_ALL))
+def update_server(call: Call, server_id: str, body: ServerChangeBody) -> Reply[OneServer]:
+    with call.db.write() as conn:
+        changes = body.server.model_dump(exclude_unset=True)
+        return _one(call, lifecycle.edit(conn, locked(conn, call, server_id), **changes))
 
 
 @routes.delete("/v2.1/servers/<server_id>", DELETE, status=204, also=(DELETE_ANY,))
 def delete_server(call: Call, server_id: str) -> None:
     with call.db.write() as conn:
-        assignments.delete_server(conn, call.conf, server_id, call.project_unless(DELETE_ANY))
+        lifecycle.delete(conn, call.conf, locked(conn, call, server_id, DELETE_ANY), call.caller)
 
 
-def _last_part(reference: str) -> str:
-    """A reference is an id, or a URL that ends in one."""
-    return reference.rstrip("/").rpartition("/")[2]
+@routes.get("/v2.1/servers/<server_id>/metadata", READ, also=(READ_ALL,))
+def show_metadata(call: Call, server_id: str) -> MetadataBody:
+    return MetadataBody(metadata=show_server(call, server_id).body.server.metadata)
 
 
-def _destination(conn: sa.Connection, call: Call, new: NewServer) -> tuple[str | None, str | None]:
-    zone, _, host = (new.availability_zone or "").partition(":")
-    if zone and zone not in (known := aggregates.zone_names(conn, call.conf.default_availability_zone)):
-        raise Invalid(
-            f"server.availability_zone: there is no zone {zone}. The zones are {', '.join(sorted(known))}."
+@routes.post("/v2.1/servers/<server_id>/metadata", CHANGE, also=(CHANGE_ANY,))
+def add_metadata(call: Call, server_id: str, body: MetadataBody) -> MetadataBody:
+    with call.db.write() as conn:
+        server = locked(conn, call, server_id)
+        if len(merged := server.properties | body.metadata) > servers.MOST_PROPERTIES:
+            raise Invalid(f"metadata: a server may have at most {servers.MOST_PROPERTIES} items.")
+        return MetadataBody(metadata=lifecycle.edit(conn, server, properties=merged).properties)
+
+
+@routes.delete("/v2.1/servers/<server_id>/metadata/<path:key>", CHANGE, status=204, also=(CHANGE_ANY,))
+def delete_metadata(call: Call, server_id: str, key: str) -> None:
+    with call.db.write() as conn:
+        server = locked(conn, call, server_id)
+        if key not in server.properties:
+            raise NotFound(f"The server {server.name} has no metadata item {key[:255]}.")
+        lifecycle.edit(
+            conn, server, properties={name: each for name, each in server.properties.items() if name != key}
         )
-    if host := new.host or host:
-        call.require(CHOOSE_HOST)
-        host = hosts.get(conn, host).name
-    return zone or None, host or None
+
+
+def _one(call: Call, server: Row) -> Reply[OneServer]:
+    return Reply(
+        OneServer(server=view(call, server)), exclude={} if call.allows(READ_ALL) else {"server": HOST_FIELDS}
+    )

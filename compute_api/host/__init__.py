@@ -1,1 +1,1 @@
-"""Holding leases. This runs on managed hosts."""
+"""Holding leases and running guests. This runs on managed hosts."""

@@ -1,47 +1,61 @@
 """The agent's duty towards the compute service: hold exactly what is wanted, and say so."""
 
-from collections.abc import Mapping
+import time
 from typing import Any
 
+from compute_api.host.guests.driver import GuestDriver
 from compute_api.host.lease import LeaseDriver
-from rackwright_common.errors import RackwrightError
 from rackwright_common.host.duty import Duty, Host, accept_version
 
 _PATH = "/agent/workloads"
+_FETCH_INTERVAL = 60.0  # So that a lease file that was removed by hand comes back.
+_GUEST_INTERVAL = 5.0  # A guest can stop by itself.
 
 
 class Workloads(Duty):
     on_work = True
-    interval = 60.0  # So that a lease file that was removed by hand comes back.
+    interval = _FETCH_INTERVAL
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self._driver = LeaseDriver(host)
+        self._leases, self._guests = LeaseDriver(host), GuestDriver(host, self.due.set)
         self._version_file = host.state_dir / "workloads.version"
+        self._desired: Any = None
+        self._fetch_at = 0.0
         self._confirmed: object = None
 
+    def hear_of_work(self) -> None:
+        self._fetch_at = 0.0
+
+    def interrupt(self) -> None:
+        self._guests.interrupt()
+
     def run(self) -> None:
-        desired = self.host.link.call("compute", "GET", _PATH)
-        accept_version(self._version_file, version := desired["version"])
-        wanted = {workload["uuid"]: workload for workload in desired["workloads"]}
-        for server_uuid in self._driver.held() - wanted.keys():
-            self._driver.release(server_uuid)
-        report = {
-            "version": version,
-            "held": {
-                uuid: self._hold(workload, uuid in desired["building"]) for uuid, workload in wanted.items()
-            },
-        }
+        if self.interval == _FETCH_INTERVAL or time.monotonic() >= self._fetch_at:
+            self._fetch()
+        desired = self._desired
+        guests = self._guests.follow(
+            [each for each in desired["workloads"] if each["guest"]], desired["building"]
+        )
+        leases = self._leases.follow(
+            [each for each in desired["workloads"] if not each["guest"]], desired["building"]
+        )
+        report = {"version": desired["version"], "held": leases | guests.held}
+        if guests.held or guests.busy:
+            report |= {"busy": guests.busy, "guests": guests.seen}
+        self.interval = _GUEST_INTERVAL if "guests" in report else _FETCH_INTERVAL
         if report != self._confirmed:
+            self._confirmed = None  # If the reply is lost, there is no telling what the server has.
             self.host.link.call("compute", "PUT", _PATH, report)
             self._confirmed = report
+        self._guests.send_consoles()
 
-    def _hold(self, workload: Mapping[str, Any], is_new: bool) -> str | None:
-        """Returns what went wrong, which must not keep the others from being held."""
-        if workload["driver"] != "lease":
-            return f"this agent has no {workload['driver']} driver."
+    def _fetch(self) -> None:
+        self._fetch_at = time.monotonic() + _FETCH_INTERVAL
         try:
-            self._driver.hold(workload, is_new=is_new)
-        except (RackwrightError, OSError) as error:
-            return str(error)[:1000]
-        return None
+            desired = self.host.link.call("compute", "GET", _PATH)
+            accept_version(self._version_file, desired["version"])
+        except BaseException:
+            self._fetch_at = 0.0
+            raise
+        self._desired = desired

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from accel_agent.host import device_file
 from accel_agent.host.duties import Devices
+from compute_api.host import guests
 from compute_api.host.duties import Workloads
 from inspector.host.duties import InventoryReport
 from rackwright.agent import membership
@@ -36,9 +37,11 @@ _STOP_WAIT = 8.0
 
 
 def run(settings: membership.Settings, stop: threading.Event) -> None:
-    """Until `stop` is set. Leases stay in place when the agent stops."""
+    """Until `stop` is set. Leases and guests stay in place when the agent stops."""
     if not hardware.processor(settings.sysfs).count:
         raise SetupError(f"{settings.sysfs} is not a sysfs: it lists no CPUs under devices/system/cpu.")
+    if settings.libvirt_uri:
+        guests.require_tools()
     state_folder.create(settings.state_dir, mode=0o755)  # Users' launchers read the leases in it.
     with state_folder.held_alone(settings.state_dir, "agent"), suppress(membership.Stopped):
         device_file.in_force(settings.device_file, settings.state_dir)
@@ -48,17 +51,17 @@ def run(settings: membership.Settings, stop: threading.Event) -> None:
 class _Agent:
     def __init__(self, host: Host, stop: threading.Event) -> None:
         self._host, self._stop = host, stop
-        self._duties = {make(host): threading.Event() for make in DUTIES}
+        self._duties = [make(host) for make in DUTIES]
         self._work_version = -1
         self._revoked = False
 
     def run(self) -> None:
-        threads = [_start(self._perform, duty, due) for duty, due in self._duties.items()]
+        threads = [_start(self._perform, duty) for duty in self._duties]
         _start(self._poll)
         self._stop.wait()
-        for duty, due in self._duties.items():
+        for duty in self._duties:
             duty.interrupt()
-            due.set()
+            duty.due.set()
         deadline = time.monotonic() + _STOP_WAIT
         for thread in threads:
             thread.join(max(0.0, deadline - time.monotonic()))
@@ -68,11 +71,11 @@ class _Agent:
                 f"Join with a token from 'rackwright host token --rejoin {self._host.name}'."
             )
 
-    def _perform(self, duty: Duty, due: threading.Event) -> None:
+    def _perform(self, duty: Duty) -> None:
         while not self._stop.is_set():
             self._until_it_works(type(duty).__name__, duty.run)
-            due.wait(min(duty.interval, threading.TIMEOUT_MAX))
-            due.clear()
+            duty.due.wait(min(duty.interval, threading.TIMEOUT_MAX))
+            duty.due.clear()
 
     def _poll(self) -> None:
         while not self._stop.is_set():
@@ -83,10 +86,10 @@ class _Agent:
         version = self._host.link.call("placement", "GET", path, timeout=_POLL_SECONDS + 15)["version"]
         if version != self._work_version:
             self._work_version = version
-            for duty, due in self._duties.items():
+            for duty in self._duties:
                 if duty.on_work:
                     duty.hear_of_work()
-                    due.set()
+                    duty.due.set()
 
     def _until_it_works(self, name: str, action: Callable[[], None]) -> None:
         pause, last_failure = 0.25, None

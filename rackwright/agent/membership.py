@@ -33,6 +33,7 @@ class Settings:
     token: str | None = None
     device_file: Path | None = None
     cdi_dir: Path | None = None
+    libvirt_uri: str | None = None
 
 
 @dataclass
@@ -70,9 +71,14 @@ def establish(settings: Settings, stop: threading.Event) -> Host:
     )
     LOG.info("This is the host %s at %s.%s", saved.name, saved.url, waiting)
     link = Link(saved.credential, reply["catalog"])
-    return Host(
-        reply["name"], settings.state_dir, settings.sysfs, link, settings.device_file, settings.cdi_dir
-    )
+    publish(settings.state_dir, reply["uuid"], reply["name"])
+    places = settings.device_file, settings.cdi_dir, settings.libvirt_uri
+    return Host(reply["name"], settings.state_dir, settings.sysfs, link, *places)
+
+
+def publish(state_dir: Path, uuid: str, name: str) -> None:
+    """For local users, who ask for a lease here by the host's uuid."""
+    write_atomically(state_dir / "host.json", json.dumps({"uuid": uuid, "name": name}) + "\n", mode=0o644)
 
 
 def _load(path: Path, settings: Settings, macs: list[str]) -> _Saved:

@@ -21,7 +21,7 @@ from rackwright.cli.contexts import FOLDER, device_file, device_file_for, stop_o
 @click.option(
     "--state-dir",
     type=FOLDER,
-    help="For its credential and leases.  [default: rackwright-agent in /var/lib or ~/.local/state]",
+    help="For its credential, leases and guests.  [default: rackwright-agent in /var/lib or ~/.local/state]",
 )
 @sysfs_root
 @device_file
@@ -29,6 +29,9 @@ from rackwright.cli.contexts import FOLDER, device_file, device_file_for, stop_o
     "--cdi-dir",
     type=FOLDER,
     help="For leases' CDI specs.  [default: /var/run/cdi for root, otherwise cdi in the state folder]",
+)
+@click.option(
+    "--libvirt", "libvirt_uri", metavar="URI", help="Run guests through this libvirt, such as qemu:///system."
 )
 @click.option("--debug", is_flag=True, help="Log at debug level.")
 def agent(
@@ -39,9 +42,10 @@ def agent(
     sysfs_root: Path,
     device_file: Path | None,
     cdi_dir: Path | None,
+    libvirt_uri: str | None,
     debug: bool,
 ) -> None:
-    """Run on a host: join, report its hardware, hold its leases and apply its states."""
+    """Run on a host: join, report its hardware, hold its leases and guests, and apply its states."""
     stop = stop_on_signals()
     import os
     import socket
@@ -66,5 +70,6 @@ def agent(
         token,
         devices,
         cdi_dir and cdi_dir.absolute(),
+        libvirt_uri,
     )
     agent.run(settings, stop)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from rackwright_common import durations
 from rackwright_common.errors import SetupError
 
 if TYPE_CHECKING:
@@ -35,6 +36,16 @@ device_file = click.option(
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help=f"The device file.  [default: {_DEVICE_FILE}, if it exists]",
 )
+
+
+class Duration(click.ParamType):  # type: ignore[type-arg]  # Older clicks have no type argument.
+    name = "time"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            return durations.seconds(str(value))
+        except ValueError as error:
+            self.fail(f"{error}.", param, ctx)
 
 
 def device_file_for(sysfs_root: Path, given: Path | None) -> Path | None:

@@ -1,30 +1,23 @@
 """rackwright host"""
 
-import re
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import as_json, with_client
+from rackwright.cli.contexts import Duration, as_json, with_client
 
 if TYPE_CHECKING:
     from rackwright.client import Client
 
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _OWN_COLUMNS = ("VCPU", "MEMORY_MB", "DISK_GB")
-
-
-def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> int:
-    if not (found := re.fullmatch(r"([0-9]{1,9})([smhd]?)", text.strip())):
-        raise click.BadParameter("give a time such as 90s, 30m, 12h or 7d.")
-    return int(found[1]) * _SECONDS[found[2]]
 
 
 @click.group()
 def host() -> None:
-    """Admit, list, enable and disable hosts."""
+    """Admit, list, enable, disable and drain hosts."""
 
 
 @host.command()
@@ -38,8 +31,7 @@ def host() -> None:
 @click.option(
     "--expires",
     default="1h",
-    callback=_seconds,
-    metavar="TIME",
+    type=Duration(),
     show_default=True,
     help="How long it is valid.",
 )
@@ -87,6 +79,32 @@ def enable(client: "Client", names: tuple[str, ...]) -> None:
 def disable(client: "Client", names: tuple[str, ...], reason: str | None) -> None:
     """Give hosts no new workloads. Those that they have stay."""
     _change(client, names, {"enabled": False, "disabled_reason": reason})
+
+
+@host.command()
+@click.argument("name", metavar="HOST")
+@click.option(
+    "--deadline",
+    type=Duration(),
+    default="1h",
+    show_default=True,
+    help="How long to wait for it to be empty.",
+)
+@click.option("--cold", is_flag=True, help="Restart guests elsewhere if they cannot be migrated live.")
+@click.option(
+    "--parallel", type=click.IntRange(min=1), default=2, show_default=True, help="How many to move at once."
+)
+@click.option("--reason", default="drained", show_default=True, help="Why, for whoever looks next.")
+@with_client
+def drain(client: "Client", name: str, deadline: int, cold: bool, parallel: int, reason: str) -> None:
+    """Disable a host, move what can move, and wait for the rest.
+
+    Running leases are waited for. Nothing is deleted: if the host is not empty in time, the exit status is 1.
+    """
+    from rackwright.draining import Drain, Terms
+
+    if not Drain(client, name, Terms(deadline, cold, parallel, reason), output.say).run():
+        sys.exit(1)
 
 
 @host.command()

@@ -19,6 +19,12 @@ def console() -> "Console":
     return Console(markup=False, emoji=False, highlight=False, width=width)
 
 
+def say(text: str, *, err: bool = False) -> None:
+    from rackwright_common.logs import printable
+
+    click.echo(printable(text), err=err)
+
+
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 

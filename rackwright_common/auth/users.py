@@ -72,6 +72,15 @@ def all_projects(conn: sa.Connection) -> list[Row]:
     return list(conn.execute(sa.select(projects).order_by(projects.c.name)))
 
 
+def names(conn: sa.Connection) -> dict[str, str]:
+    """Of all users and projects, by id."""
+    return {
+        row.id: row.name
+        for table in (users, projects)
+        for row in conn.execute(sa.select(table.c.id, table.c.name))
+    }
+
+
 def grant(conn: sa.Connection, user: Row, role: str, project: str | None) -> None:
     """Give a role in a project, which is created if it is new, or with None on the system."""
     if role not in ROLES:

@@ -1,6 +1,7 @@
 """Reading a list one page at a time, at the same cost for every page."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -50,6 +51,17 @@ def fetch(
     if len(rows) <= window.limit:
         return Page(rows, None)
     return Page(rows[:-1], str(rows[-2]._mapping[key]))
+
+
+def between(
+    query: sa.Select[*tuple[Any, ...]],
+    column: sa.ColumnElement[Any],
+    first: datetime | None,
+    last: datetime | None,
+) -> sa.Select[*tuple[Any, ...]]:
+    """None leaves that end open."""
+    query = query.where(column >= first) if first else query
+    return query.where(column <= last) if last else query
 
 
 def _beyond(

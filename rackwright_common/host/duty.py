@@ -1,6 +1,7 @@
 """What a package writes to have work done on managed hosts."""
 
 import math
+import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ class Host:
     link: Link
     device_file: Path | None = None  # It need not exist.
     cdi_dir: Path | None = None
+    libvirt_uri: str | None = None  # Without it, the host runs no guests.
 
 
 class Duty(ABC):
@@ -32,6 +34,7 @@ class Duty(ABC):
 
     def __init__(self, host: Host) -> None:
         self.host = host
+        self.due = threading.Event()  # Set it to have a run at once.
 
     @abstractmethod
     def run(self) -> None: ...

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, BinaryIO
 
 import requests
 
@@ -28,6 +28,10 @@ class Link:
     def download(self, service: str, path: str) -> Iterator[bytes]:
         with self._reply(service, "GET", path, stream=True, timeout=(10, 30)) as response:
             yield from response.iter_content(256 * 1024)
+
+    def upload(self, service: str, path: str, file: BinaryIO) -> None:
+        with self._reply(service, "PUT", path, data=file, timeout=(30, 600)):
+            pass
 
     @contextmanager
     def _reply(self, service: str, method: str, path: str, **more: Any) -> Iterator[requests.Response]:

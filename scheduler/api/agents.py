@@ -11,6 +11,7 @@ from rackwright_common.http.routes import Held, Routes
 from scheduler import capacity, hosts
 from scheduler.ledger import traits
 from scheduler.liveness import Heartbeats
+from scheduler.vocabulary import RUNS_GUESTS
 from scheduler.work_watch import WorkWatch
 
 AGENT = Rule("placement:agent", HOST, "Report a host's liveness and capacity, and wait for its work.")
@@ -29,14 +30,16 @@ class CapacityReport(LenientInput):
     cpu_flags: list[Annotated[str, Field(max_length=64)]] = Field(default=[], max_length=2000)
     cpu_model: ShortText = ""
     cpu_sockets: Amount = 1
+    runs_guests: bool = False
 
     def capabilities(self) -> dict[str, object]:
         """A lease runs on the host's own system, which Nova calls the mode "exe"."""
         cpu = {"arch": self.architecture, "model": self.cpu_model, "features": sorted(self.cpu_flags)}
+        guests = [[self.architecture, kind, "hvm"] for kind in ("qemu", "kvm") if self.runs_guests]
         return {
             "cpu_info": {**cpu, "topology": {"sockets": self.cpu_sockets}},
-            "hypervisor_type": "lease",
-            "supported_instances": [[self.architecture, "lease", "exe"]],
+            "hypervisor_type": "QEMU" if guests else "lease",
+            "supported_instances": [[self.architecture, "lease", "exe"], *guests],
         }
 
 
@@ -60,7 +63,8 @@ def report_capacity(call: Call, body: CapacityReport) -> None:
     totals = {"VCPU": body.cpus, "MEMORY_MB": body.memory_mb, "DISK_GB": body.disk_gb}
     with call.db.write() as conn:
         capacity.record(conn, call.conf, call.host_uuid, totals)
-        traits.report(conn, call.host_uuid, capacity.cpu_traits(body.architecture, body.cpu_flags))
+        guests = {RUNS_GUESTS} if body.runs_guests else set()
+        traits.report(conn, call.host_uuid, capacity.cpu_traits(body.architecture, body.cpu_flags) | guests)
         hosts.describe(conn, call.host_uuid, call.address or None, body.capabilities())
 
 

@@ -9,10 +9,12 @@ import sqlalchemy as sa
 
 from rackwright_common.errors import RackwrightError
 from rackwright_common.runtime import Runtime
+from scheduler.deciding import earmarking
 from scheduler.deciding.attempt import Attempt
+from scheduler.deciding.filtering import Sieve
 from scheduler.deciding.gangs import Placer
 from scheduler.deciding.holds import Holds
-from scheduler.decisions import Count, Decision, Explanation, Gang, Request
+from scheduler.decisions import Choice, Count, Decision, Explanation, Gang, Request
 from scheduler.plugins.enabled import Enabled
 from scheduler.snapshot.census import Census
 from scheduler.snapshot.columns import Snapshot
@@ -33,6 +35,25 @@ class Sitting:
     def decide(self, gang: Gang, offers: int = 1) -> Decision:
         with self._placer(gang) as placer:
             return placer.place(offers)
+
+    def propose(self, request: Request, offers: int) -> Decision:
+        """With as many of its optional members as fit. A refusal comes with the hosts to keep for it."""
+        decision = self.decide(Gang(requests=(request,)), 1 if request.optional else offers)
+        if decision.placements:
+            one, more = Gang(requests=(request.model_copy(update={"count": 1}),)), list[Choice]()
+            while len(more) < request.optional and (placed := self.decide(one).placements):
+                more += placed
+            return (
+                decision.model_copy(update={"placements": (*decision.placements, *more)})
+                if more
+                else decision
+            )
+        if not request.earmarks:
+            return decision
+        if (names := earmarking.choose(Sieve(self._hosts, request, self._enabled.filters))) is not None:
+            return decision.model_copy(update={"earmarks": names})
+        why = f"{decision.explanation.summary} It would not fit even if the hosts were empty."
+        return decision.model_copy(update={"explanation": decision.explanation.saying(why)})
 
     def count(self, gang: Gang) -> Count:
         with self._placer(gang) as placer:
@@ -74,15 +95,19 @@ class Decider:
             yield afterwards.enter_context(self._sitting(conn, hosts, keep=True))
 
     def propose(self, requests: Sequence[Request]) -> list[Decision]:
-        """For a caller that claims in a transaction of its own."""
+        """For a caller that claims in its own transaction. Each request's earmarks bind the later ones."""
         # A hint may name an earlier request, which must then not end up on another host than was assumed.
         offers = 1 if any(request.hints for request in requests) else self._offers
-        decisions = []
+        decisions, earmarked = [], frozenset[str]()
         with self.dry_run() as sitting:
             for request in requests:
                 fresh = not sitting.holds
                 try:
-                    decision = sitting.decide(Gang(requests=(request,)), offers)
+                    behind = {"earmarked": request.earmarked | earmarked}
+                    decision = sitting.propose(
+                        request.model_copy(update=behind) if earmarked else request, offers
+                    )
+                    earmarked = earmarked.union(decision.earmarks)
                 except RackwrightError as error:
                     decision = Decision(
                         placements=(), explanation=Explanation(summary=error.message, hosts=0, steps=())

@@ -14,8 +14,10 @@ from scheduler.deciding.fit import Fit
 from scheduler.decisions import Labels, Request
 from scheduler.interfaces import Filter, Verdict
 from scheduler.snapshot.columns import Amounts, Mask, Snapshot
+from scheduler.vocabulary import RUNS_GUESTS
 
 MAX_SECONDS = 5.0
+EARMARKED = "earmarked"
 
 
 class Narrowing(NamedTuple):
@@ -39,6 +41,7 @@ class Sieve:
         self.fit = Fit(hosts, request)
         self.reaches = reach.of(self.fit, request.nearness)
         self._wishes = list(_wishes(hosts, request))
+        self._earmarked = list(_earmarked(hosts, request))
         # For each verdict that is given host by host: which rows were asked, and which passed.
         self._answers: dict[tuple[str, str], tuple[Mask, Mask]] = {}
 
@@ -47,7 +50,7 @@ class Sieve:
         plugged = (verdict for plugin in self._filters for verdict in plugin.check(self.hosts, self.request))
         near = (verdict for each in self.reaches for verdict in each.verdicts())
         fitting, applied, slow = self.hosts.present.copy(), [], []
-        for verdict in (*self._wishes, *more, *plugged, *self.fit.verdicts(), *near):
+        for verdict in (*self._wishes, *more, *plugged, *self.fit.verdicts(), *near, *self._earmarked):
             if callable(verdict.passes):
                 slow.append((verdict, verdict.passes))
             else:
@@ -89,16 +92,28 @@ class Sieve:
 def _wishes(hosts: Snapshot, request: Request) -> Iterator[Verdict]:
     if request.is_server:
         yield Verdict("agent", hosts.has_agent, "without an agent")
+    if request.is_guest:
+        yield Verdict(
+            "guests", hosts.has_trait(RUNS_GUESTS), "whose agent runs no guests (it needs --libvirt)"
+        )
     if request.host is not None:
         yield Verdict("host", hosts.named([request.host]), f"not named {request.host}")
     if request.excluded_hosts:
-        yield Verdict("excluded_hosts", ~hosts.named(request.excluded_hosts), "excluded by name")
+        lacking = "that it is leaving or has failed on" if request.is_server else "excluded by name"
+        yield Verdict("excluded_hosts", ~hosts.named(request.excluded_hosts), lacking)
     if request.zone is not None:
         yield Verdict("zone", hosts.in_zone(request.zone), f"outside zone {request.zone}")
     for choice in request.aggregates.choices:
         yield _membership(hosts, Labels(any_of=(choice,)), "outside")
     if request.aggregates.forbidden:
         yield _membership(hosts, Labels(forbidden=request.aggregates.forbidden), "in")
+
+
+def _earmarked(hosts: Snapshot, request: Request) -> Iterator[Verdict]:
+    if request.earmarked:
+        yield Verdict(
+            EARMARKED, ~hosts.named(request.earmarked), "kept for requests that are ahead in the queue"
+        )
 
 
 def _membership(hosts: Snapshot, wanted: Labels, preposition: str) -> Verdict:

@@ -12,6 +12,8 @@ class ServerGroupAffinityFilter(Filter):
     def check(self, hosts: Snapshot, request: Request) -> Iterator[Verdict]:
         if (group := hosts.census.group(request, Policy.AFFINITY)) and group.on_host.any():
             yield Verdict(NAME, group.on_host > 0, f"without the members of the group {group.name}")
+            if group.is_moving:
+                yield Verdict(NAME, hosts.marking(()), f"until the group {group.name} has finished moving")
 
 
 NAME = "ServerGroupAffinityFilter"

@@ -26,4 +26,5 @@ class CapacityReport(Report):
             "cpu_flags": processor.flags,
             "cpu_model": processor.model_name[:255],
             "cpu_sockets": processor.sockets,
+            "runs_guests": self.host.libvirt_uri is not None,
         }

@@ -9,7 +9,7 @@ from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict
 from scheduler.tables import allocations, consumers, providers
 
-SERVER_TYPE = "INSTANCE"
+SERVER_TYPE, MOVE_TYPE = "INSTANCE", "MIGRATION"
 _HELD = sa.select(allocations, providers.c.root_uuid, providers.c.generation).join(providers)
 _HELD_BY = _HELD.where(allocations.c.consumer_uuid == sa.bindparam("consumer"))
 _BY_UUID = sa.select(consumers).where(consumers.c.uuid == sa.bindparam("consumer"))

@@ -2,7 +2,7 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from enum import StrEnum
 
 import sqlalchemy as sa
@@ -12,6 +12,7 @@ from rackwright_common.db import pages
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict, Invalid, NotFound
 from scheduler.ledger import stamps
+from scheduler.ledger.consumers import MOVE_TYPE
 from scheduler.tables import consumers, groups
 
 _BY_UUID = sa.select(groups).where(groups.c.uuid == sa.bindparam("group"))
@@ -56,8 +57,10 @@ def get(conn: sa.Connection, ident: str, project_id: str) -> Row:
     raise NotFound(f"This project has no group {ident[:255]}.")
 
 
-def page(conn: sa.Connection, window: pages.Window, project_id: str) -> pages.Page:
-    return pages.fetch(conn, sa.select(groups).filter_by(project_id=project_id), window, groups.c.uuid)
+def page(conn: sa.Connection, window: pages.Window, project_id: str | None) -> pages.Page:
+    """None stands for every project."""
+    owned = [] if project_id is None else [groups.c.project_id == project_id]
+    return pages.fetch(conn, sa.select(groups).where(*owned), window, groups.c.uuid)
 
 
 def delete(conn: sa.Connection, ident: str, project_id: str) -> None:
@@ -69,14 +72,22 @@ def delete(conn: sa.Connection, ident: str, project_id: str) -> None:
     events.record(conn, events.Subject("group", group.uuid, group.name), "deleted", "Deleted.")
 
 
-def members(conn: sa.Connection, group_uuid: str) -> dict[str, str]:
+def members(conn: sa.Connection, group_uuid: str, ignored: Set[str] = frozenset()) -> dict[str, str]:
     """Each member's host."""
-    return dict(conn.execute(_MEMBERS, {"group": group_uuid}).all())
+    return {uuid: host for uuid, host in conn.execute(_MEMBERS, {"group": group_uuid}) if uuid not in ignored}
 
 
-def admits(conn: sa.Connection, group_uuid: str, host_uuid: str) -> bool:
+def is_moving(conn: sa.Connection, group: Row, ignored: Set[str]) -> bool:
+    """Then there is no telling on which host an affinity group will end up."""
+    moving = sa.select(consumers.c.uuid).filter_by(group_uuid=group.uuid, consumer_type=MOVE_TYPE)
+    return group.policy == Policy.AFFINITY and not set(conn.scalars(moving)) <= ignored
+
+
+def admits(conn: sa.Connection, group_uuid: str, host_uuid: str, ignored: Set[str] = frozenset()) -> bool:
     """Whether one more member may go to the host. Ask under the lock, or two claims can both pass."""
-    group, on_hosts = find(conn, group_uuid), Counter(members(conn, group_uuid).values())
+    group, on_hosts = find(conn, group_uuid), Counter(members(conn, group_uuid, ignored).values())
+    if group and is_moving(conn, group, ignored):
+        return False
     if group and group.policy == Policy.ANTI_AFFINITY:
         return bool(on_hosts[host_uuid] < group.max_server_per_host)
     return not (group and group.policy == Policy.AFFINITY and on_hosts) or host_uuid in on_hosts

@@ -20,12 +20,13 @@ class GroupCensus:
     max_server_per_host: int
     members: list[str]  # Those that hold a claim.
     on_host: NDArray[np.float64]  # With those that are only assumed to.
+    is_moving: bool = False  # It must stay together, and a member is between two hosts.
 
 
 class Census:
     def __init__(self, conn: sa.Connection, row_of: Mapping[str, int], rows: int) -> None:
         self._conn, self._row_of, self._rows = conn, row_of, rows
-        self._groups: dict[str, GroupCensus | None] = {}
+        self._groups: dict[tuple[str, frozenset[str]], GroupCensus | None] = {}
         self._assumed: dict[int, list[consumers.Consumer]] = defaultdict(list)
         self._found: dict[str, int | None] = {}
 
@@ -33,9 +34,9 @@ class Census:
         """The request's group, if it has one, and if that has one of any `policies` that are given."""
         if (uuid := request.group_uuid) is None:
             return None
-        if uuid not in self._groups:
-            self._groups[uuid] = self._read_group(uuid)
-        group = self._groups[uuid]
+        if (key := (uuid, request.ignored_members)) not in self._groups:
+            self._groups[key] = self._read_group(*key)
+        group = self._groups[key]
         return group if group and (not policies or group.policy in policies) else None
 
     def rows_of(self, consumer_uuids: Collection[str]) -> list[int]:
@@ -61,10 +62,13 @@ class Census:
         if request.consumer_uuid:
             self._found[request.consumer_uuid] = row if change > 0 else None
 
-    def _read_group(self, uuid: str) -> GroupCensus | None:
+    def _read_group(self, uuid: str, ignored: frozenset[str]) -> GroupCensus | None:
         if (group := groups.find(self._conn, uuid)) is None:
             return None
-        members = groups.members(self._conn, uuid)
+        members = groups.members(self._conn, uuid, ignored)
         rows = [self._row_of[host] for host in members.values() if host in self._row_of]
         on_host = np.bincount(rows, minlength=self._rows).astype(np.float64)
-        return GroupCensus(uuid, group.name, group.policy, group.max_server_per_host, list(members), on_host)
+        rule = group.policy, group.max_server_per_host
+        return GroupCensus(
+            uuid, group.name, *rule, list(members), on_host, groups.is_moving(self._conn, group, ignored)
+        )

@@ -92,6 +92,10 @@ class Snapshot:
         """The total times its allocation ratio."""
         return self._column(("promised", resource_class))
 
+    def capacity(self, resource_class: str) -> Amounts:
+        """What could be claimed if nothing were."""
+        return self._column(("capacity", resource_class))
+
     def taken(self, resource_class: str) -> Amounts:
         """Used or reserved."""
         return self._column(("taken", resource_class))
@@ -211,13 +215,14 @@ class Snapshot:
         self.stepped |= layout.stepped
         for name, pools in old.layout.pools.items():
             keys = [(measure, name, n) for measure in ("largest", "free") for n in range(len(pools))]
-            for key in (("total", name), ("promised", name), ("taken", name), *keys):
+            for key in (("total", name), ("promised", name), ("capacity", name), ("taken", name), *keys):
                 self._set(row, key, 0)
         for name, pools in layout.pools.items():
             self._pools[name] = max(self._pools[name], len(pools))
             held = [tree.inventories[slot] for pool in pools for slot in pool.slots]
             self._set(row, ("total", name), sum([each.total for each in held]))
             self._set(row, ("promised", name), sum([each.total * each.allocation_ratio for each in held]))
+            self._set(row, ("capacity", name), sum([each.capacity for each in held]))
             self._write_usage(row, tree, name)
         self._write_standing(row, tree)
 

@@ -131,7 +131,7 @@ class User(Http):
     def free(self, name, resource_class):
         return self.host(name)["resources"].get(resource_class, {}).get("free")
 
-    def add_host(self, name, *, cpus=16, memory_mb=65536, gpus=(), zone=None, enable=True):
+    def add_host(self, name, *, cpus=16, memory_mb=65536, gpus=(), zone=None, enable=True, guests=False):
         host = ScriptedHost(self.url, name)
         host.join(self.join_token(enable=enable))
         capacity = {
@@ -140,6 +140,7 @@ class User(Http):
             "disk_gb": 1000,
             "architecture": "x86_64",
             "cpu_flags": ["avx2"],
+            "runs_guests": guests,
         }
         host.put("/placement/agent/capacity", capacity)
         host.report_gpus(gpus)
@@ -313,7 +314,7 @@ class ScriptedHost(Http):
 
     def confirm(self, desired=None, error=None):
         desired = desired or self.desired()
-        held = {workload["uuid"]: error for workload in desired["workloads"]}
+        held = {workload["stay"]: error for workload in desired["workloads"]}
         self.put("/compute/v2.1/agent/workloads", {"version": desired["version"], "held": held})
 
 

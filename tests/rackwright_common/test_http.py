@@ -191,6 +191,8 @@ def test_only_the_routes_that_need_a_large_body_accept_one():
     routes = (route for service in assembly.SERVICES.values() for route in service.api.routes)
     large = {route.path for route in routes if route.body_limit > DEFAULT_BODY_LIMIT}
     assert large == {
+        "/v2.1/agent/workloads",
+        "/v2.1/agent/stays/<stay_uuid>/console",
         "/v1/continue",
         "/v1/continue_inspection",
         "/v1/node_imports",

@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 
 from scheduler.deciding.decider import Sitting
+from scheduler.ledger import claims
 from scheduler.ledger.inventories import Inventory
 from scheduler.plugins.enabled import Enabled
 from scheduler.snapshot.census import Census
@@ -64,3 +65,10 @@ def claimed(choices):
         for provider, held in choice.allocations.items():
             total.update({(provider, name): amount for name, amount in held.items()})
     return total
+
+
+def claim(conn, consumer, choice):
+    """As a service does that has asked for a decision."""
+    if is_open := claims.is_open(conn, choice, consumer.group_uuid):
+        claims.replace(conn, [], [(consumer._replace(host_uuid=choice.host_uuid), choice.allocations)])
+    return is_open

@@ -12,7 +12,6 @@ from scheduler.candidates import finding
 from scheduler.candidates.query import Group, Query
 from scheduler.deciding.decider import Decider
 from scheduler.decisions import Gang, Labels, Request
-from scheduler.ledger import claims
 from scheduler.ledger.consumers import Consumer
 from scheduler.ledger.inventories import Inventory
 from scheduler.tables import hosts as host_table
@@ -108,7 +107,7 @@ def test_a_group_is_checked_again_in_the_transaction_of_the_claim(site, admin):
     [decision] = Decider(site.runtime).propose([Request(resources={"VCPU": 1}, group_uuid=group)])
     with site.runtime.db.write() as conn:
         both = [Consumer(name, None, None, group_uuid=group) for name in "ab"]
-        assert [claims.claim(conn, consumer, decision.placements[0]) for consumer in both] == [True, False]
+        assert [fleets.claim(conn, consumer, decision.placements[0]) for consumer in both] == [True, False]
 
 
 def test_servers_created_at_once_count_each_others_picks(admin):

@@ -5,11 +5,11 @@ import pytest
 
 from scheduler.deciding.decider import Decider
 from scheduler.decisions import Request
-from scheduler.ledger import claims
 from scheduler.ledger.consumers import Consumer
 from scheduler.snapshot import loading
 from tests.harness.api import H100, L4
 from tests.harness.waiting import until
+from tests.scheduler import fleets
 
 
 def test_a_claim_is_seen_in_the_ledger_and_released(admin):
@@ -119,7 +119,7 @@ def test_the_database_has_the_last_word_on_a_stale_choice(site, admin):
 
     def claim(name, decision):
         with site.runtime.db.write() as conn:
-            return claims.claim(conn, Consumer(name, None, None), decision.placements[0])
+            return fleets.claim(conn, Consumer(name, None, None), decision.placements[0])
 
     assert [(bool(each.placements), each.final) for each in decide(17, 10, 10)] == [
         (False, True),

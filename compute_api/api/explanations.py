@@ -1,0 +1,133 @@
+"""Why a server is where it is, or is nowhere, and the queue of those that wait."""
+
+import sqlalchemy as sa
+
+from compute_api import migrations, queueing, servers, stays
+from compute_api.api.server_models import APPEARANCE
+from compute_api.api.server_rules import READ, READ_ALL
+from compute_api.queueing import Earmarks, Party
+from compute_api.servers import Phase
+from rackwright_common.db.columns import Row
+from rackwright_common.db.pages import Window
+from rackwright_common.http.call import Call
+from rackwright_common.http.models import Instant, Output
+from rackwright_common.http.routes import Routes
+from scheduler import hosts
+
+routes = Routes(native=True, also=(READ_ALL,))
+
+
+class Waiting(Output):
+    place: int  # Among all projects' requests.
+    server_uuid: str
+    name: str
+    project_id: str
+    flavor: str
+    count: int
+    priority: int
+    since: Instant
+    until: Instant
+    reason: str
+    hosts_kept: int
+
+
+class Queue(Output):
+    queue: list[Waiting]
+
+
+class Move(Output):
+    kind: str
+    status: str
+    source_host: str
+    target_host: str | None
+    reason: str | None
+    created_at: Instant
+
+
+class Hosting(Output):
+    """All that names hosts."""
+
+    host: str | None
+    host_is_up: bool | None
+    devices: list[str]
+    scores: dict[str, float]
+    nearest_miss: str | None
+    failures: dict[str, str]
+    hosts_kept: list[str]
+    unreleased_on: list[str]
+    moves: list[Move]
+
+
+class Explanation(Output):
+    id: str
+    name: str
+    status: str
+    phase: str
+    flavor: str
+    decision: str | None
+    fault: str | None
+    deadline: Instant | None
+    expires_at: Instant | None
+    waiting: Waiting | None
+    hosting: Hosting | None
+
+
+@routes.get("/v2.1/queue", READ)
+def show_queue(call: Call) -> Queue:
+    project_id = call.project_unless(READ_ALL)
+    with call.db.read() as conn:
+        kept, parties = Earmarks(conn), enumerate(queueing.queued(conn), 1)
+    return Queue(
+        queue=[_waiting(*each, kept) for each in parties if project_id in (None, each[1].first.project_id)]
+    )
+
+
+@routes.get("/v2.1/servers/<server_id>/explanation", READ)
+def explain_server(call: Call, server_id: str) -> Explanation:
+    with call.db.read() as conn:
+        server = servers.get(conn, server_id, call.project_unless(READ_ALL), deleted_too=True)
+        kept, parties = Earmarks(conn), queueing.queued(conn) if server.phase == Phase.QUEUED else []
+        own = (each for each in enumerate(parties, 1) if any(row.id == server.id for row in each[1].members))
+        waiting = next((_waiting(*each, kept) for each in own), None)
+        hosts_kept = kept.of(waiting.server_uuid) if waiting else []
+        hosting = _hosting(conn, server, hosts_kept) if call.allows(READ_ALL) else None
+    return Explanation(
+        **{name: getattr(server, name) for name in ("name", "phase", "fault", "deadline", "expires_at")},
+        id=server.uuid,
+        status=APPEARANCE[server.phase].status,
+        flavor=server.flavor["name"],
+        decision=(server.reasoning or {}).get("summary"),
+        waiting=waiting,
+        hosting=hosting,
+    )
+
+
+def _waiting(place: int, party: Party, kept: Earmarks) -> Waiting:
+    first = party.first
+    return Waiting(
+        **{name: getattr(first, name) for name in ("name", "project_id", "priority")},
+        place=place,
+        server_uuid=first.uuid,
+        flavor=first.flavor["name"],
+        count=party.least,
+        since=first.created_at,
+        until=first.waits_until,
+        reason=first.reasoning["summary"],
+        hosts_kept=len(kept.of(first.uuid)),
+    )
+
+
+def _hosting(conn: sa.Connection, server: Row, hosts_kept: list[str]) -> Hosting:
+    reasoning, home = server.reasoning or {}, stays.home_of(conn, server.uuid)
+    moves = migrations.page(conn, Window(10), {"server_uuid": server.uuid}).rows
+    return Hosting(
+        host=home.host_name if home else None,
+        host_is_up=hosts.is_up(hosts.get(conn, home.host_uuid)) if home else None,
+        devices=[pick["address"] for pick in home.picks if pick.get("address")] if home else [],
+        scores=reasoning.get("scores", {}),
+        nearest_miss=reasoning.get("nearest_miss"),
+        failures=server.failures or {},
+        hosts_kept=hosts_kept,
+        unreleased_on=[stay.host_name for stay in stays.of(conn, server.uuid) if not stay.wanted],
+        moves=[Move(**row._asdict()) for row in reversed(moves)],
+    )

@@ -1,0 +1,124 @@
+"""rackwright explain, queue and renew"""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rackwright.cli import output
+from rackwright.cli.contexts import Duration, as_json, with_client
+from rackwright_common.errors import Conflict, NotFound
+
+if TYPE_CHECKING:
+    from rackwright.client import Client
+
+
+@click.command()
+@click.argument("server")
+@as_json
+@with_client
+def explain(client: "Client", server: str, as_json: bool) -> None:
+    """Show why a server is where it is, or why it is nowhere."""
+    found = client.call("compute", "GET", f"/servers/{_find(client, server)}/explanation")
+    if as_json:
+        output.print_json(found)
+        return
+    output.say(f"{found['name']} ({found['id']}, flavor {found['flavor']}) is {found['status']}.")
+    for label, text in (*_reasons(found), *(_hosting(found["hosting"]) if found["hosting"] else ())):
+        if text:
+            output.say(f"  {label + ':':14}{text}")
+
+
+@click.command()
+@as_json
+@with_client
+def queue(client: "Client", as_json: bool) -> None:
+    """Show the requests that wait for room, in their turn."""
+    found = client.call("compute", "GET", "/queue")["queue"]
+    if as_json:
+        output.print_json(found)
+        return
+    rows = (
+        (
+            *(each[key] for key in ("place", "name", "flavor", "count", "priority", "hosts_kept")),
+            _time(each["until"]),
+            each["reason"],
+        )
+        for each in found
+    )
+    headings = "Place", "Server", "Flavor", "Count", "Priority", "Hosts kept", "Waits until", "Why"
+    output.print_table(headings, rows, empty="Nothing waits.")
+
+
+@click.command()
+@click.argument("server", metavar="LEASE")
+@click.argument("time", type=Duration())
+@with_client
+def renew(client: "Client", server: str, time: int) -> None:
+    """Let a lease expire TIME from now, such as 12h."""
+    path = f"/servers/{_find(client, server)}"
+    client.call("compute", "POST", f"{path}/action", {"renew": {"expires": time}})
+    found = client.call("compute", "GET", f"{path}/explanation")
+    when = f"at {_time(found['expires_at'])}" if found["expires_at"] else "that long after it is ready"
+    output.say(f"{found['name']} expires {when}.")
+
+
+def _find(client: "Client", ident: str) -> str:
+    """An admin's search goes on to other projects."""
+    import uuid
+
+    from rackwright_common.remote import RemoteError
+
+    try:
+        return str(uuid.UUID(ident))
+    except ValueError:
+        pass
+    for scope in ({}, {"all_tenants": True}):
+        try:
+            found = [
+                each["id"]
+                for each in client.each("compute", "/servers", "servers", name=ident, **scope)
+                if each["name"] == ident
+            ]
+        except RemoteError as error:
+            if not (scope and error.status == 403):
+                raise
+        if len(found) > 1:
+            raise Conflict(
+                f"Several servers are named {ident}. Give one of their ids: {', '.join(found[:10])}."
+            )
+        if found:
+            return str(found[0])
+    raise NotFound(f"There is no server {ident}. One that has been deleted is found only by its id.")
+
+
+def _reasons(found: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
+    if waiting := found["waiting"]:
+        kept = f" Hosts kept for it: {waiting['hosts_kept']}." if waiting["hosts_kept"] else ""
+        until = _time(waiting["until"])
+        yield "Queue", f"Place {waiting['place']}, priority {waiting['priority']}, until {until}.{kept}"
+    elif found["deadline"]:
+        yield "Now", f"{found['phase'].capitalize()}, until {_time(found['deadline'])} at the latest."
+    yield "Fault", None if waiting else found["fault"]
+    is_said = not waiting and (found["decision"] or "") in (found["fault"] or "")
+    yield "Scheduler", None if is_said else found["decision"]
+    yield "Expires", found["expires_at"] and _time(found["expires_at"])
+
+
+def _hosting(found: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
+    yield "Host", found["host"] and found["host"] + ("" if found["host_is_up"] else ", which is down")
+    yield "Devices", ", ".join(found["devices"])
+    yield "Scores", ", ".join(f"{name} {score:.3g}" for name, score in found["scores"].items())
+    yield "Nearest miss", found["nearest_miss"]
+    yield "Kept for it", ", ".join(found["hosts_kept"])
+    for host, why in found["failures"].items():
+        yield "Failed", f"on {host}. {why}"
+    for move in found["moves"]:
+        route = f"from {move['source_host']}" + (f" to {move['target_host']}" if move["target_host"] else "")
+        end = f"{move['status']}. {move['reason'] or ''}".rstrip()
+        yield "Move", f"{_time(move['created_at'])}, {move['kind']} {route}: {end}"
+    yield "Still held by", ", ".join(found["unreleased_on"])
+
+
+def _time(instant: str) -> str:
+    return f"{instant[:19].replace('T', ' ')} UTC"
