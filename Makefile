@@ -67,5 +67,5 @@ $(VENV)/.libvirt: $(VENV)/.all
 .ramdisk/ipa.initramfs: inventory_api/boot/ramdisk.py inventory_api/boot/ramdisk_init.sh | $(VENV)/.all
 	$(BIN)/rackwright ramdisk build --output $(@D)
 
-.ramdisk/tiny.initramfs: tests/rigs/tiny_ramdisk.sh
+.ramdisk/tiny.initramfs: tests/rigs/tiny_ramdisk.sh tests/rigs/cloud_init.sh
 	sh $< $(@D)

@@ -160,6 +160,11 @@ def _settle(conn: sa.Connection, conf: cfg.ConfigOpts, party: Party, decision: D
 
 
 def _claim(conn: sa.Connection, conf: cfg.ConfigOpts, party: Party, decision: Decision) -> None:
+    if len(party.members) > 1:  # Binding one member's devices revises the host that the next was given too.
+        if not all(claims.is_open(conn, each) for each in decision.placements):
+            raise _ClaimLost
+        unrevised = tuple(each.model_copy(update={"revisions": {}}) for each in decision.placements)
+        decision = decision.model_copy(update={"placements": unrevised, "alternates": ()})
     for number, server in enumerate(party.members):
         choices = (*decision.placements[number : number + 1], *decision.alternates)
         choice = next((each for each in choices if claims.is_open(conn, each, server.group_uuid)), None)

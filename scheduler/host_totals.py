@@ -46,7 +46,7 @@ def _read(conn: sa.Connection, uuids: Sequence[str], default_zone: str) -> Itera
         totals.total += row.total
         totals.reserved += row.reserved
         totals.used += row.used
-        totals.capacity += capacity
+        totals.capacity += capacity or row.used  # A device is also reserved while a guest has it.
         totals.free += max(0, capacity - row.used)
     zones = memberships.zones(conn, providers.c.uuid.in_(uuids))
     for row in conn.execute(sa.select(root_stamps).where(root_stamps.c.root_uuid.in_(uuids))):

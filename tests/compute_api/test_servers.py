@@ -195,11 +195,11 @@ def test_a_host_sees_only_its_own_workloads(admin):
     ("fields", "message"),
     [
         ({"flavorRef": "absent"}, "Flavor absent could not be found"),
-        ({"imageRef": "ubuntu"}, "cannot use the image ubuntu"),
+        ({"imageRef": "ubuntu"}, "No image found with ID ubuntu"),
         ({"availability_zone": "mars"}, "there is no zone mars. The zones are nova."),
         ({"host": "absent"}, "No host named absent"),
-        ({"max_count": 2}, "server.max_count"),
-        ({"key_name": "k"}, "server.key_name: this field is not supported"),
+        ({"min_count": 3, "max_count": 2}, "server.min_count: this must not be more"),
+        ({"key_name": "k"}, "server.key_name: a lease starts no guest"),
         ({"name": " "}, "server.name: this must not be blank"),
     ],
 )
