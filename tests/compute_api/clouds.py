@@ -45,7 +45,10 @@ class Hypervisor:
     def act(self):
         """Returns the report."""
         if waiting := [each for each in self.link.attachments() if each["stage"] != "ready"]:
-            errors = ["it is on fire" if "devices" in self.failing and each["stage"] == "preparing" else None for each in waiting]
+            errors = [
+                "it is on fire" if "devices" in self.failing and each["stage"] == "preparing" else None
+                for each in waiting
+            ]
             self.link.confirm_devices(*errors, work=waiting)
         desired = self.link.desired()
         self._workloads = wanted = {each["stay"]: each for each in desired["workloads"]}
@@ -54,11 +57,22 @@ class Hypervisor:
                 del kept[stay]
         for stay, workload in sorted(wanted.items(), key=lambda each: each[1]["order"]["goal"] in RUNNING):
             if self._outcomes.get(stay, [None])[0] != workload["order"]["version"]:
-                self._outcomes[stay] = workload["order"]["version"], self._obey(workload, stay in desired["building"])
+                self._outcomes[stay] = (
+                    workload["order"]["version"],
+                    self._obey(workload, stay in desired["building"]),
+                )
             if workload["guest"] and (asked := workload["guest"]["console_asked"]):
                 self.link.put(f"{COMPUTE}/agent/stays/{stay}/console", {"asked": asked, "text": "one\ntwo\n"})
-        seen = {stay: {"running": stay in self.running, "folder": f"/guests/{stay}"} for stay in wanted if wanted[stay]["guest"]}
-        return {"version": desired["version"], "held": {stay: self._outcomes[stay][1] for stay in wanted}, "guests": seen}
+        seen = {
+            stay: {"running": stay in self.running, "folder": f"/guests/{stay}"}
+            for stay in wanted
+            if wanted[stay]["guest"]
+        }
+        return {
+            "version": desired["version"],
+            "held": {stay: self._outcomes[stay][1] for stay in wanted},
+            "guests": seen,
+        }
 
     def tell(self, report):
         self.link.put(f"{COMPUTE}/agent/workloads", report)
@@ -91,7 +105,9 @@ class Hypervisor:
                 assert self.link.request("GET", f"{COMPUTE}/agent/stays/{stay}/disk").text == workload["uuid"]
             self.disks[stay] = workload["uuid"]
         if goal == "export":
-            self.link.request("PUT", f"{COMPUTE}/agent/stays/{stay}/disk", data=workload["uuid"], expect="any")
+            self.link.request(
+                "PUT", f"{COMPUTE}/agent/stays/{stay}/disk", data=workload["uuid"], expect="any"
+            )
         if goal in RUNNING:
             assert workload["uuid"] not in self._cloud.running(), f"{workload['name']} would run twice."
             self.running[stay] = workload["uuid"]
@@ -120,14 +136,18 @@ class Cloud:
     def ask(self, flavor, *, user=None, guest=False, hints=(), expect=202, **fields):
         """Returns the first server's id, or the refusal."""
         server = {"name": "job", "flavorRef": flavor, "imageRef": self.image if guest else "lease", **fields}
-        reply = (user or self.admin).request("POST", SERVERS, {"server": server, "os:scheduler_hints": dict(hints)}, expect=expect)
+        reply = (user or self.admin).request(
+            "POST", SERVERS, {"server": server, "os:scheduler_hints": dict(hints)}, expect=expect
+        )
         return reply.json()["server"]["id"] if reply.ok else reply.text
 
     def build(self, flavor, **more):
         return self.reach(self.ask(flavor, **more), "ACTIVE")["id"]
 
     def act(self, uuid, action, argument=None, *, user=None, **more):
-        return (user or self.admin).request("POST", f"{SERVERS}/{uuid}/action", {action: argument}, **more).text
+        return (
+            (user or self.admin).request("POST", f"{SERVERS}/{uuid}/action", {action: argument}, **more).text
+        )
 
     def work(self):
         for host in self.hosts.values():
@@ -142,13 +162,21 @@ class Cloud:
         try:
             return until(done, limit=20)
         except AssertionError as error:
-            error.add_note("\n\n".join(f"{each['status']}: {self.admin.story(each['id'])}" for each in self.servers() if each["OS-EXT-STS:task_state"]))
+            error.add_note(
+                "\n\n".join(
+                    f"{each['status']}: {self.admin.story(each['id'])}"
+                    for each in self.servers()
+                    if each["OS-EXT-STS:task_state"]
+                )
+            )
             error.add_note(str(self.audit()))
             raise
 
     def reach(self, uuid, status):
         """The server, once it is at rest."""
-        server = self.work_until(lambda: not (found := self.admin.server(uuid))["OS-EXT-STS:task_state"] and found)
+        server = self.work_until(
+            lambda: not (found := self.admin.server(uuid))["OS-EXT-STS:task_state"] and found
+        )
         assert server["status"] == status, self.admin.story(uuid)
         self.work(), self.work()  # Hosts let go, and then clean their devices.
         return server
@@ -170,8 +198,15 @@ class Cloud:
         return self.admin.get(f"{COMPUTE}/os-migrations?instance_uuid={uuid}")["migrations"]
 
     def used(self, resource_class="VCPU"):
-        found = {host["name"]: host["resources"].get(resource_class) for host in self.admin.get("/placement/hosts")["hosts"]}
-        return {name: each["capacity"] - each["free"] for name, each in found.items() if each and each["free"] < each["capacity"]}
+        found = {
+            host["name"]: host["resources"].get(resource_class)
+            for host in self.admin.get("/placement/hosts")["hosts"]
+        }
+        return {
+            name: each["capacity"] - each["free"]
+            for name, each in found.items()
+            if each and each["free"] < each["capacity"]
+        }
 
     def running(self):
         return [server for host in self.hosts.values() for server in host.running.values()]

@@ -10,7 +10,16 @@ from tests.compute_api.clouds import COMPUTE, CONFIG, SERVERS
 
 FLAVORS = {"small": (1, 0), "large": (4, 0), "gpu": (2, 1), "gpus": (3, 2)}
 ACTIONS = {
-    "ACTIVE": ["resize", "resize", "migrate", "os-migrateLive", "os-migrateLive", "os-stop", "reboot", "evacuate"],
+    "ACTIVE": [
+        "resize",
+        "resize",
+        "migrate",
+        "os-migrateLive",
+        "os-migrateLive",
+        "os-stop",
+        "reboot",
+        "evacuate",
+    ],
     "SHUTOFF": ["os-start", "resize", "migrate", "evacuate"],
     "VERIFY_RESIZE": ["confirmResize", "revertResize"],
     "ERROR": ["reboot", "evacuate"],
@@ -30,7 +39,9 @@ class Chaos:
         for name, (vcpus, gpus) in FLAVORS.items():
             self.admin.flavor(name, *[{"resources:PGPU": "1"}] * gpus, vcpus=vcpus)
         self._groups = [
-            self.admin.post(f"{COMPUTE}/os-server-groups", {"server_group": {"name": policy, "policy": policy}})["server_group"]["id"]
+            self.admin.post(
+                f"{COMPUTE}/os-server-groups", {"server_group": {"name": policy, "policy": policy}}
+            )["server_group"]["id"]
             for policy in ("affinity", "anti-affinity")
         ]
         monkeypatch.setattr(Run, "write", self._crashing(Run.write))
@@ -61,12 +72,18 @@ class Chaos:
     def act(self):
         if server := self._any_server():
             action = self.random.choice(ACTIONS.get(server["status"], ACTIONS["ACTIVE"]))
-            arguments = {"resize": {"flavorRef": self.random.choice(list(FLAVORS))}, "reboot": {"type": self.random.choice(["SOFT", "HARD"])}}
+            arguments = {
+                "resize": {"flavorRef": self.random.choice(list(FLAVORS))},
+                "reboot": {"type": self.random.choice(["SOFT", "HARD"])},
+            }
             self._ask(server, action, arguments.get(action, {}))
 
     def delete(self):
         if server := self._any_server():
-            assert self.admin.request("DELETE", f"{SERVERS}/{server['id']}", expect="any").status_code in (204, 404)
+            assert self.admin.request("DELETE", f"{SERVERS}/{server['id']}", expect="any").status_code in (
+                204,
+                404,
+            )
 
     def work(self):
         if (host := self._any_host()).is_on:
@@ -128,7 +145,9 @@ class Chaos:
         return servers[number % len(servers)] if servers else None
 
     def _ask(self, server, action, argument):
-        reply = self.admin.request("POST", f"{SERVERS}/{server['id']}/action", {action: argument}, expect="any")
+        reply = self.admin.request(
+            "POST", f"{SERVERS}/{server['id']}/action", {action: argument}, expect="any"
+        )
         assert reply.status_code in (200, 202, 204, 400, 404, 409), reply.text
 
     def _crashing(self, write):
@@ -146,13 +165,26 @@ class Chaos:
         return crashing
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, int(__import__("os").environ.get("SEEDS", 4))))])
-def test_creates_moves_deletes_host_failures_and_crashes_end_in_a_clean_audit(cloud, monkeypatch, caplog, seed):
+@pytest.mark.parametrize(
+    "seed",
+    [
+        0,
+        *(
+            pytest.param(seed, marks=pytest.mark.slow)
+            for seed in range(1, int(__import__("os").environ.get("SEEDS", 4)))
+        ),
+    ],
+)
+def test_creates_moves_deletes_host_failures_and_crashes_end_in_a_clean_audit(
+    cloud, monkeypatch, caplog, seed
+):
     chaos = Chaos(cloud, seed, monkeypatch)
     for _ in range(250):
         chaos.step()
         assert cloud.audit()["problems"] == []
-        assert not [each.exc_text for each in caplog.records if each.exc_info and each.exc_info[0] is not Crash]
+        assert not [
+            each.exc_text for each in caplog.records if each.exc_info and each.exc_info[0] is not Crash
+        ]
     chaos.calm_down()
 
     def passing():
@@ -169,6 +201,9 @@ def test_creates_moves_deletes_host_failures_and_crashes_end_in_a_clean_audit(cl
     for server in cloud.servers():
         cloud.admin.delete(f"{SERVERS}/{server['id']}")
     cloud.work_until(lambda: not (cloud.servers() or cloud.used() or cloud.used("PGPU")))
-    assert (cloud.audit()["checked"], cloud.running()) == ({"servers": 0, "allocations": 0, "bindings": 0}, [])
+    assert (cloud.audit()["checked"], cloud.running()) == (
+        {"servers": 0, "allocations": 0, "bindings": 0},
+        [],
+    )
     assert [host.disks for host in cloud.hosts.values()] == [{}] * 3
     cloud.work_until(lambda: len(cloud.admin.get("/image/v2/images?os_hidden=true")["images"]) == 0)

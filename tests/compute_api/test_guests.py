@@ -14,11 +14,18 @@ from tests.compute_api.clouds import COMPUTE, HOST, SERVERS
 from tests.harness.site import load_config
 
 KEYS = f"{COMPUTE}/os-keypairs"
-KEY = Ed25519PrivateKey.from_private_bytes(bytes(32)).public_key().public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode()
+KEY = (
+    Ed25519PrivateKey.from_private_bytes(bytes(32))
+    .public_key()
+    .public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
+    .decode()
+)
 
 
 def qcow2(*, backing=0, features=0, gib=1):
-    return struct.pack(">4sIQIIQI36xQ", b"QFI\xfb", 3, backing, 0, 16, gib * 2**30, 0, features).ljust(512, b"\0")
+    return struct.pack(">4sIQIIQI36xQ", b"QFI\xfb", 3, backing, 0, 16, gib * 2**30, 0, features).ljust(
+        512, b"\0"
+    )
 
 
 def test_a_guest_gets_its_key_address_and_user_data_which_is_sealed_and_sent_only_while_needed(cloud):
@@ -27,7 +34,11 @@ def test_a_guest_gets_its_key_address_and_user_data_which_is_sealed_and_sent_onl
     admin.post(KEYS, {"keypair": {"name": "k", "public_key": f"\ufeff{KEY}  me@laptop\r\n"}})
     server = admin.decided(cloud.ask(admin.flavor("f"), guest=True, key_name="k", user_data=secret))
     [address], [workload] = server["addresses"]["default"], host.link.desired()["workloads"]
-    assert (server[HOST], workload["guest"]["user_data"], workload["guest"]["public_key"]) == ("h", secret, f"{KEY} me@laptop")
+    assert (server[HOST], workload["guest"]["user_data"], workload["guest"]["public_key"]) == (
+        "h",
+        secret,
+        f"{KEY} me@laptop",
+    )
     assert workload["guest"]["nic"] == {
         "bridge": "br0",
         "mac": address["OS-EXT-IPS-MAC:mac_addr"],
@@ -44,7 +55,10 @@ def test_an_address_is_never_given_twice_and_returns_only_when_the_host_has_let_
     cloud.add("h"), cloud.admin.flavor("f")
     with cloud.site.options("libvirt", address_range="10.0.8.1-10.0.8.3"):
         first, _ = (cloud.build("f", guest=True) for _ in range(2))
-        assert sorted(each["addresses"]["default"][0]["addr"] for each in cloud.servers()) == ["10.0.8.2", "10.0.8.3"]
+        assert sorted(each["addresses"]["default"][0]["addr"] for each in cloud.servers()) == [
+            "10.0.8.2",
+            "10.0.8.3",
+        ]
         cloud.admin.delete(f"{SERVERS}/{first}")
         assert "Every address" in cloud.admin.decided(cloud.ask("f", guest=True))["fault"]["message"]
         cloud.work(), cloud.build("f", guest=True)
@@ -56,12 +70,18 @@ def test_without_a_pool_the_address_comes_from_the_guest_agent(cloud):
         server = cloud.build(cloud.admin.flavor("f"), guest=True)
     (report := host.act())["guests"][server]["addresses"] = ["192.0.2.7", "2001:db8::7"]
     host.tell(report)
-    assert [(each["version"], each["addr"]) for each in cloud.admin.server(server)["addresses"]["default"]] == [(4, "192.0.2.7"), (6, "2001:db8::7")]
+    assert [
+        (each["version"], each["addr"]) for each in cloud.admin.server(server)["addresses"]["default"]
+    ] == [(4, "192.0.2.7"), (6, "2001:db8::7")]
 
 
 def test_stop_start_reboot_a_guests_own_shutdown_and_its_console(cloud):
     host, server = cloud.add("h"), cloud.build(cloud.admin.flavor("f"), guest=True)
-    steps = [("os-stop", None, "SHUTOFF"), ("os-start", None, "ACTIVE"), ("reboot", {"type": "SOFT"}, "ACTIVE")]
+    steps = [
+        ("os-stop", None, "SHUTOFF"),
+        ("os-start", None, "ACTIVE"),
+        ("reboot", {"type": "SOFT"}, "ACTIVE"),
+    ]
     for action, argument, status in steps:
         cloud.act(server, action, argument), cloud.reach(server, status)
         assert (bool(host.running), cloud.used()) == (status == "ACTIVE", {"h": 2})
@@ -79,7 +99,9 @@ def test_stop_start_reboot_a_guests_own_shutdown_and_its_console(cloud):
 def test_another_project_can_neither_see_nor_do_anything(cloud):
     ada, bob = cloud.site.add_user("ada", "member", "lab"), cloud.site.add_user("bob", "member", "shop")
     cloud.add("secret-host"), ada.post(KEYS, {"keypair": {"name": "k", "public_key": KEY}})
-    group = ada.post(f"{COMPUTE}/os-server-groups", {"server_group": {"name": "g", "policy": "affinity"}})["server_group"]["id"]
+    group = ada.post(f"{COMPUTE}/os-server-groups", {"server_group": {"name": "g", "policy": "affinity"}})[
+        "server_group"
+    ]["id"]
     server = cloud.build(cloud.admin.flavor("f"), user=ada, guest=True)
     cloud.queued(cloud.ask(cloud.admin.flavor("huge", vcpus=99), user=ada, hints={"wait": 600}))
     for part in ("os-instance-actions", "explanation", "metadata"):
@@ -87,7 +109,10 @@ def test_another_project_can_neither_see_nor_do_anything(cloud):
         bob.get(f"{SERVERS}/{server}/{part}", expect=404)
     for action in ("os-stop", "os-getConsoleOutput", "confirmResize", "forceDelete"):
         cloud.act(server, action, {}, user=bob, expect=404)
-    cloud.act(server, "resize", {"flavorRef": "huge"}, user=bob, expect=404), cloud.act(server, "migrate", user=ada, expect=403)
+    (
+        cloud.act(server, "resize", {"flavorRef": "huge"}, user=bob, expect=404),
+        cloud.act(server, "migrate", user=ada, expect=403),
+    )
     bob.get(f"{COMPUTE}/os-server-groups/{group}", expect=404), bob.get(f"{KEYS}/k", expect=404)
     assert (bob.get(f"{COMPUTE}/queue")["queue"], len(ada.get(f"{COMPUTE}/queue")["queue"])) == ([], 1)
     assert "no group" in cloud.ask("f", user=bob, hints={"group": group}, expect=400)
@@ -111,7 +136,12 @@ def test_an_image_that_no_guest_may_use_is_refused_at_once(cloud):
 
 
 @pytest.mark.parametrize(
-    ("text", "why"), [("-----BEGIN OPENSSH PRIVATE KEY-----", "ends in .pub"), (f"{KEY}\n{KEY}", "one OpenSSH"), (f'command="x" {KEY}', "one OpenSSH")]
+    ("text", "why"),
+    [
+        ("-----BEGIN OPENSSH PRIVATE KEY-----", "ends in .pub"),
+        (f"{KEY}\n{KEY}", "one OpenSSH"),
+        (f'command="x" {KEY}', "one OpenSSH"),
+    ],
 )
 def test_what_is_not_one_public_key_is_refused(shared_site, text, why):
     assert why in shared_site.admin.refusal(400, "POST", KEYS, {"keypair": {"name": "k", "public_key": text}})
@@ -121,7 +151,10 @@ def test_what_is_not_one_public_key_is_refused(shared_site, text, why):
     ("lines", "why"),
     [
         ("subnet = 10.0.0.0/24", "set all three"),
-        ("subnet = 10.0.0.0/24\naddress_range = 10.0.0.9-10.0.1.9", "address_range: 10.0.1.9 is not a host's address"),
+        (
+            "subnet = 10.0.0.0/24\naddress_range = 10.0.0.9-10.0.1.9",
+            "address_range: 10.0.1.9 is not a host's address",
+        ),
         ("subnet = 10.0.0.0/24\naddress_range = 10.0.0.9-10.0.0.1", "comes after"),
     ],
 )

@@ -33,7 +33,11 @@ def test_a_lease_that_grows_in_place_keeps_the_device_that_it_had(cloud, pair):
     [first] = cloud.admin.arqs(server)
     for flavor, count in (("two", 2), ("one", 1)):
         cloud.act(server, "resize", {"flavorRef": flavor})
-        cloud.reach(server, "VERIFY_RESIZE"), cloud.act(server, "confirmResize"), cloud.reach(server, "ACTIVE")
+        (
+            cloud.reach(server, "VERIFY_RESIZE"),
+            cloud.act(server, "confirmResize"),
+            cloud.reach(server, "ACTIVE"),
+        )
         assert first["uuid"] in [arq["uuid"] for arq in cloud.admin.arqs(server)]
         assert cloud.used("PGPU") == {"a": count}
 
@@ -50,7 +54,11 @@ def test_a_cold_move_claims_its_target_first_and_stages_its_disk_out_of_sight(cl
     moved = cloud.reach(server, "VERIFY_RESIZE")
     assert (moved[HOST], moved["addresses"], len(a.disks), len(b.running)) == ("b", address, 1, 1)
     cloud.act(server, "confirmResize"), cloud.reach(server, "ACTIVE")
-    assert (cloud.used("PGPU"), a.disks, [arq["hostname"] for arq in admin.arqs(server)]) == ({"b": 1}, {}, ["b"])
+    assert (cloud.used("PGPU"), a.disks, [arq["hostname"] for arq in admin.arqs(server)]) == (
+        {"b": 1},
+        {},
+        ["b"],
+    )
     cloud.work_until(lambda: not admin.get("/image/v2/images?os_hidden=true")["images"])
 
 
@@ -69,9 +77,21 @@ def test_a_move_that_fails_leaves_the_server_and_its_claim_where_they_were(cloud
     pair[side].failing = {step}
     cloud.act(server, action, {"flavorRef": "large"} if action == "resize" else {})
     back = cloud.reach(server, "ACTIVE")
-    assert (back[HOST], back["flavor"]["vcpus"], cloud.used(), list(pair[0].running.values())) == ("a", 2, {"a": 8}, [server])
-    [move], last = cloud.migrations(server), cloud.admin.get(f"{SERVERS}/{server}/os-instance-actions")["instanceActions"][0]
-    assert (move["status"], f"{step} broke" in move["reason"], last["message"]) == ("error", True, move["reason"])
+    assert (back[HOST], back["flavor"]["vcpus"], cloud.used(), list(pair[0].running.values())) == (
+        "a",
+        2,
+        {"a": 8},
+        [server],
+    )
+    [move], last = (
+        cloud.migrations(server),
+        cloud.admin.get(f"{SERVERS}/{server}/os-instance-actions")["instanceActions"][0],
+    )
+    assert (move["status"], f"{step} broke" in move["reason"], last["message"]) == (
+        "error",
+        True,
+        move["reason"],
+    )
 
 
 @pytest.mark.parametrize("action", ["migrate", "os-migrateLive"])
@@ -97,17 +117,25 @@ def test_a_live_migration_ends_even_if_its_source_never_says_so(cloud, pair):
 
 def test_a_move_that_cannot_be_made_says_why(cloud, pair):
     admin, lease = cloud.admin, cloud.build("large", host="b")
-    gpu, big = cloud.build(admin.flavor("gpu", ONE_GPU), guest=True, host="a"), cloud.build("large", guest=True, host="a")
+    gpu, big = (
+        cloud.build(admin.flavor("gpu", ONE_GPU), guest=True, host="a"),
+        cloud.build("large", guest=True, host="a"),
+    )
     assert "devices are passed through to it (0000:1" in cloud.act(gpu, "os-migrateLive", {}, expect=409)
     assert "it is a lease" in cloud.act(lease, "os-migrateLive", {}, expect=409)
     assert "without 6 free VCPU" in cloud.act(big, "migrate", expect=400)
     assert "already on a" in cloud.act(big, "migrate", {"host": "a"}, expect=400)
     assert "already has the flavor large" in cloud.act(big, "resize", {"flavorRef": "large"}, expect=400)
-    admin.post(f"{COMPUTE}/flavors", {"flavor": {"id": "thin", "name": "thin", "vcpus": 1, "ram": 512, "disk": 1}})
+    admin.post(
+        f"{COMPUTE}/flavors", {"flavor": {"id": "thin", "name": "thin", "vcpus": 1, "ram": 512, "disk": 1}}
+    )
     assert "a disk cannot shrink from 10" in cloud.act(big, "resize", {"flavorRef": "thin"}, expect=400)
     with cloud.site.options("libvirt", live_migration_uri=None):
         assert "live_migration_uri is not set" in cloud.act(big, "os-migrateLive", {}, expect=409)
-    assert ([each["status"] for each in cloud.migrations(big)], admin.server(big)["status"]) == (["error"], "ACTIVE")
+    assert ([each["status"] for each in cloud.migrations(big)], admin.server(big)["status"]) == (
+        ["error"],
+        "ACTIVE",
+    )
 
 
 def test_evacuation_needs_a_fence_releases_the_dead_host_and_is_not_undone_by_its_return(cloud, pair):
@@ -118,7 +146,12 @@ def test_evacuation_needs_a_fence_releases_the_dead_host_and_is_not_undone_by_it
     a.force(down=True), cloud.act(server, "evacuate", {})
     assert cloud.reach(server, "ACTIVE")[HOST] == "b"
     cloud.work_until(lambda: cloud.used() == {"b": 2})
-    assert cloud.admin.get(f"/placement/resource_providers/{cloud.admin.host('a')['uuid']}/allocations")["allocations"] == {}
+    assert (
+        cloud.admin.get(f"/placement/resource_providers/{cloud.admin.host('a')['uuid']}/allocations")[
+            "allocations"
+        ]
+        == {}
+    )
     a.force(down=False), a.work(), a.work()
     assert (a.disks, a.running, list(b.running.values()), cloud.used("PGPU")) == ({}, {}, [server], {"b": 1})
 
@@ -132,7 +165,11 @@ def test_a_failed_evacuation_is_an_error_and_the_returning_host_keeps_the_server
     assert "That host is off" in cloud.reach(server, "ERROR")["fault"]["message"]
     assert [each["status"] for each in cloud.migrations(server)] == ["error"]
     a.force(down=False), a.work()
-    assert (cloud.admin.server(server)["status"], list(a.running.values()), cloud.used()) == ("ACTIVE", [server], {"a": 2})
+    assert (cloud.admin.server(server)["status"], list(a.running.values()), cloud.used()) == (
+        "ACTIVE",
+        [server],
+        {"a": 2},
+    )
 
 
 def test_neither_a_named_host_nor_a_count_is_kept_for_the_next_move(cloud, pair):
@@ -182,4 +219,7 @@ def test_a_host_gets_only_the_files_of_its_own_guests(cloud, pair):
     path = f"{COMPUTE}/agent/stays/{a.link.desired()['workloads'][0]['stay']}"
     assert a.link.request("GET", f"{path}/image").content == b"a raw disk"
     b.link.get(f"{path}/image", expect=404), b.link.put(f"{path}/disk", data=b"x", expect=404)
-    b.link.put(f"{path}/console", {"asked": 1, "text": "x"}, expect=404), a.link.get(f"{path}/disk", expect=404)
+    (
+        b.link.put(f"{path}/console", {"asked": 1, "text": "x"}, expect=404),
+        a.link.get(f"{path}/disk", expect=404),
+    )

@@ -21,8 +21,13 @@ def test_requests_wait_by_priority_and_then_by_age_with_a_reason_and_a_deadline(
     cloud.add("h", gpus=1)
     holder = cloud.build("one")
     asks = {"low": -1, "early": 0, "late": 0, "urgent": 5}
-    ids = {name: cloud.queued(cloud.ask("one", name=name, hints=WAIT | {"priority": rank}))["id"] for name, rank in asks.items()}
-    assert admin.server(ids["low"])["fault"]["message"].startswith("Waiting for room. No host fits. Ruled out: 1 ")
+    ids = {
+        name: cloud.queued(cloud.ask("one", name=name, hints=WAIT | {"priority": rank}))["id"]
+        for name, rank in asks.items()
+    }
+    assert admin.server(ids["low"])["fault"]["message"].startswith(
+        "Waiting for room. No host fits. Ruled out: 1 "
+    )
     listed = rackwright("queue", "--state-dir", cloud.site.state_dir).stdout.splitlines()[1:]
     assert [line.split()[1] for line in listed] == ["urgent", "early", "late", "low"]
     for name in ("urgent", "early"):
@@ -58,17 +63,29 @@ def test_min_count_is_all_or_nothing_and_max_count_takes_what_fits(cloud, admin,
     cloud.reach(cloud.ask("one", name="all", min_count=4, guest=guest), "ERROR")
     assert ([each["status"] for each in cloud.servers()], cloud.used("PGPU")) == (["ERROR"] * 4, {})
     cloud.build("one", name="some", min_count=2, max_count=5, guest=guest)
-    assert [(each["name"], each["status"]) for each in cloud.servers(name="some")] == [(f"some-{n}", "ACTIVE") for n in (3, 2, 1)]
+    assert [(each["name"], each["status"]) for each in cloud.servers(name="some")] == [
+        (f"some-{n}", "ACTIVE") for n in (3, 2, 1)
+    ]
 
 
-@pytest.mark.parametrize(("policy", "most", "outcome"), [("anti-affinity", 1, (3, 3)), ("anti-affinity", 3, (3, 3)), ("affinity", 1, (4, 1))])
+@pytest.mark.parametrize(
+    ("policy", "most", "outcome"),
+    [("anti-affinity", 1, (3, 3)), ("anti-affinity", 3, (3, 3)), ("affinity", 1, (4, 1))],
+)
 def test_parallel_and_multiple_creates_keep_their_groups_rule(cloud, admin, policy, most, outcome):
     """Nova's "affinity policy violated", and Launchpad 1781710."""
     for name in "abc":
         cloud.add(name, gpus=4)
-    group = admin.post(f"{COMPUTE}/os-server-groups", {"server_group": {"name": "g", "policy": policy}})["server_group"]["id"]
+    group = admin.post(f"{COMPUTE}/os-server-groups", {"server_group": {"name": "g", "policy": policy}})[
+        "server_group"
+    ]["id"]
     with ThreadPoolExecutor(6) as pool:
-        list(map(admin.decided, pool.map(lambda _: cloud.ask("one", hints={"group": group}, max_count=most), range(6))))
+        list(
+            map(
+                admin.decided,
+                pool.map(lambda _: cloud.ask("one", hints={"group": group}, max_count=most), range(6)),
+            )
+        )
     placed = [each[HOST] for each in cloud.servers(status="BUILD")]
     assert (len(placed), len(set(placed))) == outcome
 

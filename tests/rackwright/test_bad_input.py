@@ -229,8 +229,26 @@ BODIES = {
             "metadata": {"a": "b"},
             "networks": "auto",
             "max_count": 1,
-        }
+            "key_name": None,
+            "user_data": None,
+        },
+        "os:scheduler_hints": {"wait": "1s", "priority": 0, "expires": 9, "group": "g"},
     },
+    "POST /compute/v2.1/leases": {
+        "name": "s",
+        "host_uuid": UUID,
+        "gpus": 1,
+        "vcpus": 1,
+        "hints": {"wait": 0},
+    },
+    f"POST /compute/v2.1/servers/{UUID}/action": {"resize": {"flavorRef": "f"}},
+    "POST /compute/v2.1/os-keypairs": {
+        "keypair": {"name": "k", "public_key": "ssh-rsa AAAA", "user_id": "u"}
+    },
+    "POST /compute/v2.1/os-server-groups": {
+        "server_group": {"name": "g", "policy": "anti-affinity", "rules": {"max_server_per_host": 2}}
+    },
+    "PUT /compute/v2.1/os-quota-sets/admin": {"quota_set": {"gpus": 99, "force": True}},
     "POST /state/v1/jobs": {"target": "*", "sls": ["a"], "test": True},
     "PUT /placement/agent/capacity": {
         "cpus": 1,
@@ -256,7 +274,12 @@ BODIES = {
         "notes": ["n"],
     },
     "PUT /introspection/v1/agent/inventory": {"inventory": MACHINE},
-    "PUT /compute/v2.1/agent/workloads": {"version": 0, "held": {UUID: None}},
+    "PUT /compute/v2.1/agent/workloads": {
+        "version": 0,
+        "held": {UUID: None},
+        "busy": [UUID],
+        "guests": {UUID: {"running": True, "addresses": ["::1"], "folder": "/a"}},
+    },
     f"PUT /state/v1/agent/jobs/{UUID}/result": {"states": {"a": {"result": True}}, "error": None},
 }
 

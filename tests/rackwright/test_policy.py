@@ -37,7 +37,12 @@ LEDGER_WRITES = {
     for method, path, _ in GUARDED
     if method != "GET" and path.startswith("/placement/") and not re.search("/agent/|/hosts", path)
 }
-SERVER_WRITES = {"POST /compute/v2.1/servers", "DELETE /compute/v2.1/servers/<server_id>"}
+KEY_WRITES = {"POST /compute/v2.1/os-keypairs", "DELETE /compute/v2.1/os-keypairs/<name>"}
+SERVER_WRITES = {
+    f"{method} {path}"
+    for method, path, _ in GUARDED
+    if method != "GET" and re.match("/compute/v2.1/(servers|leases|os-server-groups)", path)
+}
 ARQS = "/accelerator/v2/accelerator_requests"
 ARQ_WRITES = {f"POST {ARQS}", f"DELETE {ARQS}", f"DELETE {ARQS}/<uuid>"}
 
@@ -83,7 +88,7 @@ def test_a_host_reaches_only_the_agents_routes_and_no_user_reaches_those(shared_
 @pytest.mark.slow
 def test_what_each_role_may_change_and_whether_it_sees_the_site(shared_site, role, project, writes):
     allowed = let_in(shared_site.add_user(f"{role}-{project}", role, project))
-    assert {route for route in allowed if not route.startswith("GET")} == writes | {
+    assert {route for route in allowed if not route.startswith("GET")} == writes | KEY_WRITES | {
         "DELETE /identity/v3/auth/tokens"
     }
     site_wide = {

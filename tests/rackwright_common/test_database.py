@@ -302,6 +302,34 @@ def test_devices_of_the_third_schema_keep_their_identity_and_holder_even_if_the_
         assert (found["uuid"], found["serial"], found["units"][0]["holder"]) == (device, "S", job)
 
 
+def test_leases_of_the_fourth_schema_are_still_held_counted_and_released(site, admin):
+    """The rows are made through the API, and then put back as that schema had them."""
+    host, flavor = admin.add_host("h", gpus=[H100] * 3), admin.flavor("gpu", {"resources:PGPU": 1})
+    active, leaving = (admin.decided(admin.create_server(flavor))["id"] for _ in range(2))
+    host.confirm(), admin.delete(f"/compute/v2.1/servers/{leaving}")
+    building, before = admin.decided(admin.create_server(flavor))["id"], host.desired()
+    site.stop()
+    with closing(Database(site.conf)) as db, db.write() as conn:
+        conn.exec_driver_sql(
+            "CREATE TABLE assignments AS SELECT server_uuid, host_uuid, wanted, version FROM stays"
+        )
+        for name in ("stays", "quotas", "usage_periods", "guests"):
+            conn.exec_driver_sql(f"DROP TABLE {name}")
+        conn.exec_driver_sql(f"UPDATE {schema.VERSION_TABLE} SET version_num = '0004'")
+    site.start()
+    assert (host.desired(), admin.get("/compute/v2.1/audit")["problems"]) == (before, [])
+    host.put(
+        "/compute/v2.1/agent/workloads",
+        {"version": before["version"], "held": {active: None, building: None}},
+    )
+    assert (admin.server(building)["status"], admin.is_gone(leaving), admin.free("h", "PGPU")) == (
+        "ACTIVE",
+        True,
+        1,
+    )
+    assert admin.get("/compute/v2.1/limits")["limits"]["absolute"]["totalGPUsUsed"] == 2
+
+
 def test_nodes_from_the_first_schema_come_through_whole_even_if_the_migration_is_repeated(
     empty, tmp_path, database_url
 ):

@@ -20,7 +20,7 @@ for each in lib log cache; do mount --bind $each /var/$each; done
 case $folder in /run/*) ;; *) mount --bind run /run ;; esac
 mount -t sysfs sys /sys 2>/dev/null || true
 [ -e /dev/pts/ptmx ] || { mkdir -p /dev/pts; mount -t devpts pts /dev/pts; }
-[ ! -e /dev/kvm ] || mount --bind /dev/null /dev/kvm
+[ ! -e /dev/kvm ] || { install -m 0 /dev/null no-kvm; mount --bind no-kvm /dev/kvm; }
 virtlogd --daemon
 libvirtd &
 wait # As the first process of a PID namespace, this reaps QEMU.

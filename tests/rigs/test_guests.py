@@ -25,7 +25,11 @@ echo booted >>/disk/boots
 count=0
 while sleep 1; do count=$((count + 1)); echo $count >/count.new; mv /count.new /count; done
 """
-STRANGER = "<domain type='qemu'><name>rackwright-stranger</name><memory>32768</memory><os><type>hvm</type></os></domain>"
+STRANGER = """<domain type='qemu'>
+<name>rackwright-stranger</name><memory>32768</memory><os><type>hvm</type></os></domain>"""
+EMULATED = "[DEFAULT]\nservice_down_time = 600\n[libvirt]\nvirt_type = qemu\n"
+EDU = """-device pcie-root-port,id=rp0,chassis=1 -device edu,bus=rp0 -device pcie-root-port,id=rp1,chassis=2
+    -blockdev null-co,node-name=d0,size=17179869184,read-zeroes=on -device nvme,bus=rp1,serial=NV,drive=d0"""
 
 
 @pytest.fixture
@@ -39,7 +43,7 @@ def open_folder():
 @pytest.fixture
 def pair(open_folder, lab):
     lab.serve(
-        config=f"[DEFAULT]\nservice_down_time = 600\n[libvirt]\nvirt_type = qemu\nbridge = {BRIDGE}\nsubnet = 10.77.0.0/24\n"
+        config=f"{EMULATED}bridge = {BRIDGE}\nsubnet = 10.77.0.0/24\n"
         f"address_range = 10.77.0.100-10.77.0.199\nlive_migration_uri = {uri_of(open_folder / '%s')}\n"
     )
     hosts = {name: Hypervisor(lab, open_folder / name, number) for number, name in enumerate("ab", 1)}
@@ -143,7 +147,9 @@ def test_a_uefi_guest_comes_back_with_its_host_is_drained_away_and_is_evacuated_
     )
     uuid = admin.create_server("f", imageRef=image, host="a")
     address = settled(admin, uuid, "ACTIVE")["addresses"]["default"][0]["addr"]
-    first = ask(address, f"ls -d /sys/firmware/efi >/dev/null && touch /disk/mine && {boot_id}")
+    first = ask(
+        address, f"ls -d /sys/firmware/efi >/dev/null && touch /disk/mine && sync /dev/vda && {boot_id}"
+    )
 
     pair["a"].lose_power(), pair["a"].boot()
     assert (second := ask(address, f"ls /disk/mine >/dev/null && {boot_id}")) != first
@@ -170,21 +176,15 @@ def test_a_uefi_guest_comes_back_with_its_host_is_drained_away_and_is_evacuated_
 
 def test_a_guest_from_a_device_profile_holds_its_vfio_device(lab):
     card, virsh = "0000:01:00.0", "virsh -k0 -c qemu:///system"
-    lab.serve(config="[DEFAULT]\nservice_down_time = 600\n[libvirt]\nvirt_type = qemu\n")
-    admin, guest = (
-        lab.admin,
-        lab.guest(
-            """-device pcie-root-port,id=rp0,chassis=1 -device edu,bus=rp0 -device pcie-root-port,id=rp1,chassis=2
-        -blockdev null-co,node-name=d0,size=17179869184,read-zeroes=on -device nvme,bus=rp1,serial=NV,drive=d0"""
-        ),
-    )
+    lab.serve(config=EMULATED)
+    admin, guest = lab.admin, lab.guest(EDU)
     (guest.kept / "devices.yaml").write_text(f"devices:\n- {{address: {card}, passthrough: true}}\n")
     guest.run(
         f"""unshare --mount --uts sh {LIBVIRTD} /run/host 127.0.0.1 >/run/kept/libvirtd.log 2>&1 &
         until {virsh} capabilities >/dev/null 2>&1; do sleep 1; done
-        cd {ROOT}; {sys.executable} -m rackwright agent --state-dir /run/agent --devices /run/kept/devices.yaml \
-            --libvirt qemu:///system --name h --url http://{SERVER}:5050 --join {admin.join_token()} \
-            >/run/kept/agent.log 2>&1 &"""
+        cd {ROOT}; {sys.executable} -m rackwright agent --state-dir /run/agent --name h \
+            --devices /run/kept/devices.yaml --libvirt qemu:///system \
+            --url http://{SERVER}:5050 --join {admin.join_token()} >/run/kept/agent.log 2>&1 &"""
     )
     [unit] = until(admin.units, limit=400)
     admin.upload("tiny", IMAGE.read_bytes(), disk_format="qcow2")
