@@ -12,6 +12,7 @@ import pytest
 from tests.harness.commands import ROOT, openstack, rackwright
 from tests.harness.waiting import until
 from tests.rigs.conftest import SERVER
+from tests.rigs.guest import ADDRESS
 from tests.rigs.hypervisors import BRIDGE, LIBVIRTD, Hypervisor, uri_of
 
 pytestmark = pytest.mark.rig
@@ -180,7 +181,7 @@ def test_a_guest_from_a_device_profile_holds_its_vfio_device(lab):
     admin, guest = lab.admin, lab.guest(EDU)
     (guest.kept / "devices.yaml").write_text(f"devices:\n- {{address: {card}, passthrough: true}}\n")
     guest.run(
-        f"""unshare --mount --uts sh {LIBVIRTD} /run/host 127.0.0.1 >/run/kept/libvirtd.log 2>&1 &
+        f"""unshare --mount --uts sh {LIBVIRTD} /run/host {ADDRESS} >/run/kept/libvirtd.log 2>&1 &
         until {virsh} capabilities >/dev/null 2>&1; do sleep 1; done
         cd {ROOT}; {sys.executable} -m rackwright agent --state-dir /run/agent --name h \
             --devices /run/kept/devices.yaml --libvirt qemu:///system \
