@@ -117,11 +117,13 @@ def finish(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, stay: Row) ->
     note_outcome(conn, conf, stay, failed=False)
 
 
-def fail(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, stay: Row, why: str) -> None:
+def fail(
+    conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, stay: Row, why: str, *, for_good: bool = False
+) -> None:
     """It goes to the next host, if it may have another."""
     note_outcome(conn, conf, stay, failed=True)
     failures = (server.failures or {}) | {stay.host_name: events.storable(why)}
-    if server.request.get("host") or len(failures) >= conf.scheduler.max_attempts:
+    if for_good or server.request.get("host") or len(failures) >= conf.scheduler.max_attempts:
         holdings.withdraw(conn, server)
         tried = f" It has failed on {len(failures)} hosts." if len(failures) > 1 else ""
         servers.move(conn, server, Phase.ERROR, why + tried, failures=failures)

@@ -45,8 +45,14 @@ OPTIONS: OptionGroups = {
             "patience",
             default=300,
             min=1,
-            help="A waiting request has the hosts that it needs kept for it, and twice as many each time "
-            "that it has waited this many seconds.",
+            help="A waiting request has the hosts that it needs kept for it, twice as many after this many "
+            "seconds, and four times as many after twice that.",
+        ),
+        cfg.IntOpt(
+            "kept_per_project",
+            default=2,
+            min=0,
+            help="How many of a project's waiting requests have hosts kept at one time.",
         ),
     ],
     "quota": [

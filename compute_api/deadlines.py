@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from oslo_config import cfg
 
-from compute_api import builds, fencing, lifecycle, move_steps, servers, stays
+from compute_api import builds, fencing, lifecycle, migrations, move_steps, servers, stays
 from compute_api.servers import Phase
 from compute_api.tables import servers as server_table
 from rackwright_common.auth.caller import NOBODY
@@ -29,7 +29,7 @@ def give_time_again(conn: sa.Connection, conf: cfg.ConfigOpts) -> None:
 def enforce(run: Run) -> Outcome:
     conf = run.runtime.conf
     with run.runtime.db.read() as conn:
-        any_work = _next_in(conn, 1) <= 0 or _on_dead_hosts(conn)
+        any_work = _next_in(conn, 1) <= 0 or _on_dead_hosts(conn) or move_steps.cut_off(conn)
     if any_work:
         with run.write() as conn:
             stamps.lock(conn)
@@ -37,13 +37,15 @@ def enforce(run: Run) -> Outcome:
                 give_time_again(conn, conf)
             for stay_uuid, why in _on_dead_hosts(conn):
                 lifecycle.release(conn, conf, stays.get(conn, stay_uuid), why)
+            for migration in move_steps.cut_off(conn):
+                move_steps.ask_target(conn, migration)
             for server in _overdue(conn, server_table.c.expires_at):
                 lifecycle.delete(conn, conf, server, NOBODY, "The lease has expired. ")
             for server in _overdue(conn, server_table.c.deadline):
                 _give_up(conn, conf, server)
     with run.runtime.db.read() as conn:
         wait = _next_in(conn, float("inf"))
-        if stays.withdrawn(conn):
+        if stays.withdrawn(conn) or migrations.sending(conn):
             wait = min(wait, conf.report_interval)
     return Done() if wait == float("inf") else Again(max(wait, 0.0))
 
@@ -74,13 +76,16 @@ def _give_up(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row) -> None:
             if home.progress == stays.Progress.BEGUN
             else "instance_build_timeout"
         )
-        builds.fail(conn, conf, server, home, f"Its host did not confirm it within {option}.")
+        why = f"Its host did not confirm it within {option}."
+        if may_run := servers.is_guest(server) and not fencing.why_off(conn, home.host_uuid):
+            why += " That host may be running it, so no other is tried."
+        builds.fail(conn, conf, server, home, why, for_good=may_run)
     elif server.phase == Phase.DELETING:
         host = server.host_name or "A host"
         why = f"Deleted. {host} is silent, so its claim stays until it answers or is off."
         servers.move(conn, server, Phase.DELETED, why, level="warning")
     elif server.phase == Phase.VERIFYING:
-        move_steps.confirm(conn, conf, server, NOBODY)
+        move_steps.confirm_by_itself(conn, conf, server)
     elif server.migration_uuid:
         move_steps.time_out(conn, conf, server)
     else:

@@ -128,8 +128,8 @@ def _take_answer(
 
 
 def _take_sighting(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, stay: Row, seen: Sighting) -> None:
-    if stay.goal == Goal.RECEIVE and seen.running:
-        move_steps.take_arrival(conn, conf, server)
+    if stay.goal == Goal.RECEIVE:
+        move_steps.take_arrival(conn, conf, server, is_running=seen.running)
     elif stays.is_home(stay) and stay.goal in (*RUNNING, Goal.STOP) and servers.is_guest(server):
         if (
             seen.addresses not in (None, server.addresses)

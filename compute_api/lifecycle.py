@@ -79,12 +79,10 @@ def renew(conn: sa.Connection, server: Row, seconds: int) -> None:
         raise Conflict(f"The server {server.name} is a guest, and only a lease can expire.")
     if server.phase == Phase.DELETING:
         raise Conflict(f"The lease {server.name} has ended.")
-    edit(
-        conn,
-        server,
-        lease_time=seconds,
-        expires_at=clock.after(conn, seconds) if server.launched_at else None,
-    )
+    expiry = clock.after(conn, seconds) if server.launched_at else None
+    servers.change(conn, server, lease_time=seconds, expires_at=expiry)
+    if seconds != server.lease_time:  # Hosts see a routine renewal when they next look anyway.
+        stays.refresh(conn, server.uuid)
     tasks.wake(conn, servers.DEADLINES, after=seconds)
 
 

@@ -44,6 +44,10 @@ def get(conn: sa.Connection, migration_uuid: str) -> Row:
     return conn.execute(sa.select(migrations).filter_by(uuid=migration_uuid)).one()
 
 
+def sending(conn: sa.Connection) -> list[Row]:
+    return list(conn.execute(sa.select(migrations).filter_by(status=Status.SENDING)))
+
+
 def page(
     conn: sa.Connection,
     window: pages.Window,

@@ -14,9 +14,13 @@ from compute_api.goals import RUNNING, Goal, for_power
 from compute_api.migrations import Kind, Status
 from compute_api.servers import Phase
 from rackwright_common import events
-from rackwright_common.auth.caller import Caller
+from rackwright_common.auth.caller import NOBODY, Caller
 from rackwright_common.db.columns import Row
+from rackwright_common.errors import Conflict
+from rackwright_common.reconciler import tasks
+from scheduler import hosts
 
+_LAST_CALL = "source_is_off"
 _PHASES = {Kind.LIVE: Phase.MIGRATING, Kind.EVACUATION: Phase.EVACUATING}
 
 
@@ -67,10 +71,14 @@ def take_answer(
         _go_on(move, folder)
 
 
-def take_arrival(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row) -> None:
-    """A live migration's target is running it, whatever the source may yet say."""
-    if (move := _load(conn, conf, server)).migration.status == Status.SENDING:
+def take_arrival(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, *, is_running: bool) -> None:
+    """What a live migration's target sees. If it runs there, that counts whatever the source may yet say."""
+    if (move := _load(conn, conf, server)).migration.status != Status.SENDING:
+        return
+    if is_running:
         _complete_live(move)
+    elif move.target.terms.get(_LAST_CALL):
+        _fail(move, "The source host went off before the guest had arrived.")
 
 
 def time_out(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row) -> None:
@@ -86,6 +94,11 @@ def time_out(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row) -> None:
 def confirm(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, by: Caller) -> None:
     servers.require_phase(server, "confirm the move of", Phase.VERIFYING)
     move = _load(conn, conf, server)
+    if not _is_up(move, move.target) and _is_up(move, move.source):
+        raise Conflict(
+            f"Cannot confirm the move of the server {server.name}: its new host is down, and the old one has "
+            "the only disk that can be reached. Revert it, or wait for that host."
+        )
     actions.begin(conn, [server.uuid], "confirmResize", by)
     _finish(move, Status.CONFIRMED, f"Confirmed on {move.target.host_name}.")
 
@@ -93,9 +106,33 @@ def confirm(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, by: Caller) 
 def revert(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, by: Caller) -> None:
     servers.require_phase(server, "revert the move of", Phase.VERIFYING)
     move = _load(conn, conf, server)
+    if not _is_up(move, move.source):
+        raise Conflict(
+            f"Cannot revert the move of the server {server.name}: its old host is down. "
+            "Confirm it, or wait for that host."
+        )
     actions.begin(conn, [server.uuid], "revertResize", by)
     migrations.close(conn, server, move.migration, Status.REVERTED)
     _fall_back(move, f"Going back to {move.source.host_name}.")
+
+
+def confirm_by_itself(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row) -> None:
+    if _is_up(move := _load(conn, conf, server), move.target):
+        confirm(conn, conf, server, NOBODY)
+    else:
+        servers.allow(conn, server, conf.service_down_time)
+
+
+def cut_off(conn: sa.Connection) -> list[Row]:
+    """Live migrations whose source is off, and whose target has not yet been asked since."""
+    targets = ((each, stays.get(conn, each.target_stay)) for each in migrations.sending(conn))
+    unasked = (each for each, target in targets if not target.terms.get(_LAST_CALL))
+    return [each for each in unasked if fencing.why_off(conn, stays.get(conn, each.source_stay).host_uuid)]
+
+
+def ask_target(conn: sa.Connection, migration: Row) -> None:
+    """What it says from now on is final."""
+    stays.order(conn, stays.get(conn, migration.target_stay), Goal.RECEIVE, {_LAST_CALL: True})
 
 
 def may_run(stay: Row) -> bool:
@@ -125,6 +162,10 @@ def _load(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, migration: Row
     )
 
 
+def _is_up(move: _Move, stay: Row) -> bool:
+    return hosts.is_up(hosts.get(move.conn, stay.host_uuid))
+
+
 def _step_time(conf: cfg.ConfigOpts) -> float:
     return float(conf.instance_build_timeout + conf.shutdown_timeout)
 
@@ -151,6 +192,7 @@ def _go_on(move: _Move, folder: str | None) -> None:
             {"uri": uri, "folder": folder, "timeout": conf.libvirt.transfer_timeout},
         )
         migrations.advance(conn, move.migration, Status.SENDING)
+        tasks.wake(conn, servers.DEADLINES)  # It watches for the source to go off.
         servers.allow(conn, move.server, _step_time(conf))
 
 
@@ -209,11 +251,6 @@ def _fall_back(move: _Move, why: str, level: events.Level = "info") -> None:
     if not (move.is_guest and target.goal in RUNNING):
         stays.order(conn, source, for_power(server.wants_running))
     if fencing.why_off(conn, source.host_uuid):
-        servers.move(
-            conn,
-            server,
-            Phase.ERROR,
-            f"{why} That host is off." if level != "info" else "It was reverted to a host that is off.",
-        )
+        servers.move(conn, server, Phase.ERROR, f"{why} That host is off.")
     else:
         servers.move(conn, server, Phase.REVERTING, why, timeout=_step_time(conf), level=level)

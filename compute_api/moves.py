@@ -24,6 +24,7 @@ from compute_api import (
 )
 from compute_api.goals import Goal
 from compute_api.migrations import Kind, Status
+from compute_api.quotas import Sizes
 from compute_api.servers import Phase
 from inventory_api import images
 from rackwright_common import events
@@ -174,6 +175,8 @@ def _resized(
         flavor = guests.sized(
             flavor, guests.of(conn, [server.uuid])[server.uuid].image, server.flavor["root_gb"]
         )
+        # Its disk may by now boot in no other way.
+        flavor = {**flavor, "keeps_uefi": server.flavor.get("keeps_uefi") or Sizes.of(old).gpus > 0}
     request = flavors.request_for(conn, flavor, is_guest=servers.is_guest(server))
     request = request.model_copy(update={name: getattr(old, name) for name in _LASTING})
     return flavor, runtime.part(Enabled).with_hints(conn, request, {})

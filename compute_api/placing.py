@@ -75,7 +75,7 @@ def _decide(run: Run, parties: Sequence[Party]) -> list[Decision]:
             project: quotas.of(conn, conf, project)
             for project in {party.first.project_id for party in parties}
         }
-    requests = [party.request(conf, now, kept.ahead_of(party.rank)) for party in parties]
+    requests = [party.request(conf, now, kept) for party in parties]
     refusals = [
         limits[party.first.project_id].refusal(Sizes.of(request).times(request.count))
         for party, request in zip(parties, requests, strict=True)

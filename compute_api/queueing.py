@@ -18,9 +18,11 @@ _OLDEST = (
     sa.select(servers).filter_by(phase=Phase.SCHEDULING).order_by(servers.c.id).limit(sa.bindparam("most"))
 )
 _KEPT = (
-    sa.select(earmarks, servers.c.priority, servers.c.id).join(servers).where(servers.c.phase == Phase.QUEUED)
+    sa.select(earmarks, servers.c.priority, servers.c.id, servers.c.project_id)
+    .join(servers)
+    .where(servers.c.phase == Phase.QUEUED)
 )
-_MOST_DOUBLINGS = 20
+_MOST_DOUBLINGS = 2
 
 
 class Party(NamedTuple):
@@ -44,16 +46,17 @@ class Party(NamedTuple):
     def may_wait(self, now: datetime) -> bool:
         return bool(self.first.waits_until and self.first.waits_until > now)
 
-    def request(self, conf: cfg.ConfigOpts, now: datetime, earmarked: frozenset[str]) -> Request:
+    def request(self, conf: cfg.ConfigOpts, now: datetime, kept: "Earmarks") -> Request:
         server = self.first
         doublings = min(int((now - server.created_at).total_seconds() / conf.queue.patience), _MOST_DOUBLINGS)
+        has_turn = kept.requests_ahead(self) < conf.queue.kept_per_project
         own = {
             "count": self.least,
             "optional": len(self.members) - self.least,
             "consumer_uuid": server.uuid if len(self.members) == 1 else None,
             "excluded_hosts": list(server.failures or ()),
-            "earmarked": earmarked,
-            "earmarks": 2 ** max(doublings, 0) if self.may_wait(now) else 0,
+            "earmarked": kept.ahead_of(self.rank),
+            "earmarks": 2 ** max(doublings, 0) if self.may_wait(now) and has_turn else 0,
         }
         return Request.model_validate(server.request | own)
 
@@ -82,6 +85,11 @@ class Earmarks:
         return frozenset(
             name for row in self._rows if (-row.priority, row.id) < rank for name in row.host_names
         )
+
+    def requests_ahead(self, party: Party) -> int:
+        """Those of its own project that have hosts kept."""
+        own = (row for row in self._rows if row.project_id == party.first.project_id)
+        return sum((-row.priority, row.id) < party.rank for row in own)
 
     def of(self, server_uuid: str) -> list[str]:
         return next((row.host_names for row in self._rows if row.server_uuid == server_uuid), [])

@@ -28,10 +28,10 @@ _OF_SERVER = _IN_ORDER.where(stays.c.server_uuid == sa.bindparam("server"))
 _BY_UUID = sa.select(stays).where(stays.c.uuid == sa.bindparam("stay"))
 _UPDATE = stays.update().where(stays.c.uuid == sa.bindparam("stay"))
 _SHOWN = "name", "project_id", "user_id", "properties", "image_id", "key_name", "expires_at"
-_WANTED_ON = (
+_ON_HOST = (
     _IN_ORDER.add_columns(*(servers.c[name] for name in _SHOWN))
     .join(servers)
-    .where(stays.c.host_uuid == sa.bindparam("host"), stays.c.wanted)
+    .where(stays.c.host_uuid == sa.bindparam("host"))
 )
 _COVERED = (
     sa.select(
@@ -64,9 +64,9 @@ def home_of(conn: sa.Connection, server_uuid: str) -> Row | None:
     return next((stay for stay in of(conn, server_uuid) if stay.wanted and is_home(stay)), None)
 
 
-def wanted_on(conn: sa.Connection, host_uuid: str) -> list[Row]:
+def on_host(conn: sa.Connection, host_uuid: str) -> list[Row]:
     """Each with what the host may know of its server."""
-    return list(conn.execute(_WANTED_ON, {"host": host_uuid}))
+    return list(conn.execute(_ON_HOST, {"host": host_uuid}))
 
 
 def covered(conn: sa.Connection, host_uuid: str, version: int) -> list[Row]:

@@ -49,7 +49,7 @@ servers = Table(
     Column("deadline", Time, index=True),
     Column("fault", Text),  # Why it failed, or why it waits.
     Column("host_uuid", Uuid),
-    Column("host_name", Name()),
+    Column("host_name", Name(), index=True),
     Column("zone", Name()),
     Column("created_at", Time, nullable=False),
     Column("updated_at", Time, nullable=False),

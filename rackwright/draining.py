@@ -9,7 +9,7 @@ from rackwright_common import durations
 from rackwright_common.remote import RemoteError
 
 _POLL_SECONDS = 1.0
-_RETRY_SECONDS = 15.0  # Room may come.
+_RETRY_SECONDS = 15.0  # Room may come. Each refusal is recorded, so the pauses grow.
 _MOST_MOVES = 2  # Of one server. A cold one that fails restarts its guest.
 _MOVING = "MIGRATING", "RESIZE"
 
@@ -30,9 +30,10 @@ class Drain:
         self._refusals: dict[str, tuple[float, str]] = {}
         self._moves: dict[str, int] = {}
         self._others: list[str] = []
+        self._began = time.monotonic()
 
     def run(self) -> bool:
-        name, give_up_at = self._host["name"], time.monotonic() + self._terms.deadline
+        name, give_up_at = self._host["name"], self._began + self._terms.deadline
         if self._host["enabled"]:
             change = {"enabled": False, "disabled_reason": self._terms.reason}
             self._client.call("placement", "PATCH", f"/hosts/{self._host['uuid']}", change)
@@ -119,7 +120,10 @@ class Drain:
                 self._moves[uuid] = self._moves.get(uuid, 0) + 1
                 return f"moving {way}", True
         why = f"{refusal}{' (--cold would restart it elsewhere.)' if 'cold' not in ways else ''}"
-        self._refusals[uuid] = time.monotonic() + _RETRY_SECONDS, why
+        self._refusals[uuid] = (
+            (now := time.monotonic()) + min(max(_RETRY_SECONDS, now - self._began), 600),
+            why,
+        )
         return why, False
 
     def _act(self, uuid: str, action: Mapping[str, Any]) -> str | None:

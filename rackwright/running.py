@@ -28,6 +28,7 @@ EXPIRY = 120
 _GRACE = 10.0  # Between SIGTERM and SIGKILL.
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _FORWARDED = signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2
+_STOPS = signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU
 _FROM_TERMINAL = signal.SIGINT, signal.SIGQUIT
 
 Say = Callable[[str], None]
@@ -105,7 +106,7 @@ class _Lease:
 
     def keep_renewing(self) -> None:
         while True:
-            time.sleep(EXPIRY / 8)
+            time.sleep(EXPIRY / 4)
             with suppress(RemoteError):  # If it is lost, the agent removes its file.
                 self._client.call("compute", "POST", f"{self._path}/action", {"renew": {"expires": EXPIRY}})
 
@@ -127,6 +128,8 @@ class _Keeper:
     def run(self, command: Sequence[str]) -> int:
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)  # So that what the job leaves behind stays in sight.
         _on_signals(self._take_signal)
+        for number in _STOPS:  # A suspended job still has its devices. Unlike SIG_IGN, this is not inherited.
+            signal.signal(number, lambda *_: None)
         if not self._wait_for_lease():
             return 128 + (self._signal or signal.SIGKILL)
         if (devices := self._lease.devices()) is None:
@@ -147,6 +150,7 @@ class _Keeper:
         while os.getppid() == self._parent:
             with suppress(subprocess.TimeoutExpired):
                 return _as_a_shell_would(self._job.wait(0.25))
+            _reap_all_but(self._job.pid)
             if (now := self._lease.devices()) is None or not devices <= now:
                 raise RackwrightError(
                     "The lease has ended, moved or lost a device, so the command is stopped."
@@ -184,6 +188,11 @@ def _is_in_foreground() -> bool:
     with suppress(OSError), Path("/dev/tty").open("rb") as terminal:
         return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     return False
+
+
+def _reap_all_but(pid: int) -> None:
+    while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)) and ended.si_pid != pid:
+        os.waitpid(ended.si_pid, 0)
 
 
 def _end_descendants() -> None:

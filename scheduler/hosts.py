@@ -92,8 +92,9 @@ def set_enabled(conn: sa.Connection, ident: str, enabled: bool, reason: str | No
 def set_forced_down(conn: sa.Connection, ident: str, down: bool) -> None:
     """The operator's word that it is fenced. It then gets no work, whatever its heartbeats say."""
     stamps.lock(conn)
-    if (host := get(conn, ident)).forced_down != down:
-        _revise(conn, host.uuid, forced_down=down)
+    host = get(conn, ident)
+    _revise(conn, host.uuid, forced_down=down, forced_down_at=clock.now(conn) if down else None)
+    if host.forced_down != down:
         events.record(
             conn, subject(host), "forced_down", "Forced down." if down else "No longer forced down."
         )

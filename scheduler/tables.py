@@ -120,6 +120,7 @@ hosts = Table(
     Column("work_version", BigInteger, nullable=False, index=True),
     Column("joined_at", Time, nullable=False),
     Column("forced_down", Boolean, nullable=False, server_default=false()),
+    Column("forced_down_at", Time),  # When that was last said.
     Column("address", Name(64)),
     Column("capabilities", Text),  # JSON, kept as text so that equal hosts are known without parsing.
     Column("failed_builds", Integer, nullable=False, server_default="0"),

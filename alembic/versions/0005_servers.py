@@ -16,10 +16,12 @@ _SIZES = ("instances", "cores", "ram", "gpus")
 
 def upgrade() -> None:
     _widen_servers()
+    if "forced_down_at" not in {column["name"] for column in _inspect().get_columns("hosts")}:
+        op.add_column("hosts", sa.Column("forced_down_at", Time))
     _create_holdings()
     _create_records()
     for table, *names in (
-        ("servers", "group_uuid", "reservation_id", "expires_at"),
+        ("servers", "group_uuid", "reservation_id", "expires_at", "host_name"),
         ("stays", "server_uuid", "host_uuid", "wanted"),
         ("server_migrations", "server_uuid", "status"),
         ("server_actions", "server_uuid"),

@@ -56,6 +56,7 @@ class Guest(Output):
     virt_type: str
     image: dict[str, Any]
     root_gb: int
+    keeps_uefi: bool  # It has had a GPU.
     key_name: str | None
     public_key: str | None
     user_data: str | None  # In base64.
@@ -87,12 +88,14 @@ class DesiredState(Output):
     version: int
     workloads: list[Workload]  # Oldest first.
     building: list[str]  # The stays whose users cannot have started yet.
+    withdrawn: list[str]  # The stays whose disks are to be deleted.
 
 
 def desired_state(conn: sa.Connection, runtime: Runtime, host_uuid: str) -> DesiredState:
     # The version is read first, so the list is never older than the version that the host will confirm.
     version = hosts.work_version(conn, host_uuid)
-    wanted = [stay for stay in stays.wanted_on(conn, host_uuid) if stay.goal != Goal.AWAIT]
+    every = stays.on_host(conn, host_uuid)
+    wanted = [stay for stay in every if stay.wanted and stay.goal != Goal.AWAIT]
     arqs = bindings.of_servers(conn, {stay.server_uuid for stay in wanted if stay.picks or stay.established})
     with_guests = {stay.server_uuid for stay in wanted if stay.image_id != images.LEASE.id}
     rows, asked = guests.of(conn, with_guests), consoles.asked_for(conn, with_guests)
@@ -102,13 +105,14 @@ def desired_state(conn: sa.Connection, runtime: Runtime, host_uuid: str) -> Desi
             bindings.held(arqs[stay.server_uuid], host_uuid, stay.allocations),
             rows.get(stay.server_uuid),
         )
-        # One that is left out is removed from the host, disk and all.
+        # One that is left out is stopped.
         if (held.is_complete or stay.established) and (row or stay.server_uuid not in with_guests):
             guest = _guest(conn, runtime, stay, row, asked.get(stay.server_uuid)) if row else None
             bound = [arq for arq in held.devices if not guest or arq.origin == Origin.SERVER]
             workloads.append(_workload(stay, bound, guest))
     building = [stay.uuid for stay in wanted if not stay.established]
-    return DesiredState(version=version, workloads=workloads, building=building)
+    withdrawn = [stay.uuid for stay in every if not stay.wanted]
+    return DesiredState(version=version, workloads=workloads, building=building, withdrawn=withdrawn)
 
 
 def _workload(stay: Row, bound: Sequence[Row], guest: Guest | None) -> Workload:
@@ -144,6 +148,7 @@ def _guest(conn: sa.Connection, runtime: Runtime, stay: Row, row: Row, console_a
         virt_type=options.virt_type,
         image=row.image,
         root_gb=stay.flavor["root_gb"],
+        keeps_uefi=stay.flavor.get("keeps_uefi", False),
         key_name=stay.key_name,
         public_key=row.public_key,
         user_data=user_data,

@@ -34,9 +34,8 @@ class Workloads(Duty):
         if self.interval == _FETCH_INTERVAL or time.monotonic() >= self._fetch_at:
             self._fetch()
         desired = self._desired
-        guests = self._guests.follow(
-            [each for each in desired["workloads"] if each["guest"]], desired["building"]
-        )
+        own = [each for each in desired["workloads"] if each["guest"]]
+        guests = self._guests.follow(own, desired["building"], desired["withdrawn"])
         leases = self._leases.follow(
             [each for each in desired["workloads"] if not each["guest"]], desired["building"]
         )

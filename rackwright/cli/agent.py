@@ -57,7 +57,7 @@ def agent(
     if url and not url.startswith(("http://", "https://")):
         raise click.BadParameter("it must start with http:// or https://.", param_hint="--url")
     logs.setup(debug=debug)
-    folder = (state_dir or state_folder.default("rackwright-agent")).absolute()
+    folder = (state_dir or state_folder.default("rackwright-agent")).resolve()
     if cdi_dir is None and sysfs_root == sysfs.REAL and os.geteuid() == 0:
         cdi_dir = Path("/var/run/cdi")
     devices = device_file_for(sysfs_root, device_file)

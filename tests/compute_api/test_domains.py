@@ -28,6 +28,7 @@ def workload(devices=(), **more):
     network = {"netmask": "255.255.255.0", "gateway": "10.0.8.1", "dns_servers": ["10.0.0.2"]}
     guest = {
         "virt_type": "kvm",
+        "keeps_uefi": False,
         "image": {"format": "raw", "properties": {}},
         "nic": {"bridge": "br0", "mac": "02:00:00:00:00:01", "address": "10.0.8.9", "network": network},
         "key_name": "k",
@@ -135,7 +136,7 @@ def test_libvirts_schema_accepts_every_kind_of_domain(domain_with, tmp_path):
     for domain in (
         domain_with(),
         domain_with(0x41),
-        domain_with(0x41, 0x42),
+        domain_with(0x41, 0x42, vcpus=384),
         domain_with(0x41, handle_type="MDEV"),
     ):
         ElementTree.ElementTree(domain).write(tmp_path / "domain.xml")
@@ -163,7 +164,7 @@ def test_the_cache_fetches_once_checks_what_it_gets_and_keeps_what_is_in_use(clo
     stay = cloud.build(
         cloud.admin.flavor("f"), imageRef=cloud.admin.upload("i", qcow2(), disk_format="qcow2")
     )
-    image, job = host.link.desired()["workloads"][0]["guest"]["image"], Job(stay, 1)
+    image, job = host.link.desired()["workloads"][0]["guest"]["image"], Job(stay, stay, 1)
     cache = image_cache.Cache(
         tmp_path / "cache", Link(host.link.token, {"compute": f"{host.link.url}/compute/v2.1"})
     )

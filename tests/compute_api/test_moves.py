@@ -2,6 +2,8 @@
 
 import pytest
 
+from rackwright_common.db import clock
+from scheduler.tables import heartbeats
 from tests.compute_api.clouds import COMPUTE, HOST, SERVERS
 
 ONE_GPU = {"resources:PGPU": "1"}
@@ -223,3 +225,46 @@ def test_a_host_gets_only_the_files_of_its_own_guests(cloud, pair):
         b.link.put(f"{path}/console", {"asked": 1, "text": "x"}, expect=404),
         a.link.get(f"{path}/disk", expect=404),
     )
+
+
+def test_no_move_ends_by_deleting_the_only_disk_that_can_be_reached(cloud, pair):
+    (a, b), server = pair, cloud.build("small", guest=True, host="a")
+    with cloud.site.options(None, resize_confirm_window=600):
+        cloud.act(server, "migrate"), cloud.reach(server, "VERIFY_RESIZE")
+    a.force(down=True)
+    assert "its old host is down" in cloud.act(server, "revertResize", expect=409)
+    a.force(down=False), b.lose_power(), b.force(down=True), cloud.run_out_of_time(server)
+    assert "its new host is down" in cloud.act(server, "confirmResize", expect=409)
+    cloud.act(server, "revertResize")
+    assert (cloud.reach(server, "ACTIVE")[HOST], cloud.running()) == ("a", [server])
+
+
+def test_a_guest_whose_host_falls_silent_in_its_build_is_not_started_on_another(cloud, pair):
+    server = cloud.admin.decided(cloud.ask("small", guest=True))
+    cloud.hosts[server[HOST]].act(), cloud.run_out_of_time(server["id"])
+    assert "may be running it" in cloud.admin.server(server["id"])["fault"]["message"]
+
+
+def test_a_host_that_was_heard_from_after_it_was_forced_down_is_not_fenced(cloud, pair):
+    server = cloud.build("small", guest=True, host="a")
+    pair[0].force(down=True)
+    with cloud.site.runtime.db.write() as conn:
+        conn.execute(heartbeats.update().values(seen_at=clock.after(conn, 6)))
+    assert "a may still be running it" in cloud.act(server, "evacuate", {}, expect=409)
+
+
+def test_a_live_migration_whose_source_is_fenced_fails_and_can_be_evacuated(cloud, pair):
+    (a, b), server = pair, cloud.build("small", guest=True, host="a")
+    with cloud.site.options(None, report_interval=1):
+        cloud.act(server, "os-migrateLive", {}), b.work(), a.lose_power(), a.force(down=True)
+        assert "went off before the guest had arrived" in cloud.reach(server, "ERROR")["fault"]["message"]
+    cloud.act(server, "evacuate", {})
+    assert cloud.reach(server, "ACTIVE")[HOST] == "b"
+
+
+def test_a_guest_that_has_had_a_gpu_keeps_uefi(cloud, pair):
+    server = cloud.build(cloud.admin.flavor("gpu", ONE_GPU), guest=True, host="a")
+    for flavor in ("small", "large"):
+        cloud.act(server, "resize", {"flavorRef": flavor}), cloud.reach(server, "VERIFY_RESIZE")
+        cloud.act(server, "confirmResize"), cloud.reach(server, "ACTIVE")
+        assert [each["guest"]["keeps_uefi"] for each in pair[0].link.desired()["workloads"]] == [True]

@@ -50,6 +50,15 @@ def test_a_big_gang_is_not_starved_by_small_requests(cloud, admin):
     assert sorted(each[HOST] for each in cloud.servers(status="ACTIVE")) == ["a", "b"]
 
 
+def test_one_project_cannot_have_the_whole_site_kept(cloud, admin):
+    for name in "abc":
+        cloud.add(name, gpus=2), cloud.build("one", host=name)
+    for _ in range(3):
+        cloud.queued(cloud.ask("two", hints=WAIT))
+    assert [each["hosts_kept"] for each in admin.get(f"{COMPUTE}/queue")["queue"]] == [1, 1, 0]
+    cloud.build("one", user=cloud.site.add_user("ada", "member", "lab"))
+
+
 def test_a_request_that_can_never_fit_keeps_nothing_from_others(cloud, admin):
     cloud.add("h", gpus=1)
     waiting = cloud.queued(cloud.ask("two", hints=WAIT))["id"]

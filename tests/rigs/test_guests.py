@@ -135,7 +135,7 @@ def test_a_guest_boots_answers_is_resized_migrates_live_and_cold_and_is_deleted(
     ask(address, "echo bye; (sleep 1; poweroff -f) >/dev/null 2>&1 </dev/null & true")
     settled(admin, uuid, "SHUTOFF")
     client("server", "delete", "--wait", uuid)
-    assert [list(host.state_dir.glob("guests/*")) for host in pair.values()] == [[], []]
+    assert [list(host.state_dir.glob("*/*/server")) for host in pair.values()] == [[], []]
     assert (pair["a"].domains(), pair["b"].domains()) == (["rackwright-stranger"], [])
     assert "Problems: none" in rackwright("audit", "--state-dir", lab.state_dir).stdout
 
@@ -170,6 +170,7 @@ def test_a_uefi_guest_comes_back_with_its_host_is_drained_away_and_is_evacuated_
     assert settled(admin, uuid, "ACTIVE")[HOST] == "a"
     pair["b"].boot()
     until(lambda: not list(pair["b"].state_dir.glob("guests/*")))
+    assert len(list(pair["b"].state_dir.glob("orphans/*/disk.qcow2"))) == 1
     assert ": run:" not in pair["b"].agent.output
     assert (pair["b"].domains(), ask(address, "ls /disk/mine 2>/dev/null || echo new")) == ([], "new")
     assert "Problems: none" in rackwright("audit", "--state-dir", lab.state_dir).stdout

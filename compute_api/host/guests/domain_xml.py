@@ -14,6 +14,7 @@ from compute_api.host.guests.hypervisor import NAME_PREFIX
 from compute_api.host.guests.passthrough import Passed
 
 _QEMU = "http://libvirt.org/schemas/domain/qemu/1.0"
+_MOST_WITHOUT_IOMMU = 255  # Beyond this, interrupts must be remapped to reach a vCPU.
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 ElementTree.register_namespace("qemu", _QEMU)
 
@@ -29,10 +30,9 @@ def of(workload: Mapping[str, Any], folder: Folder, passed: Passed) -> str:
     if nodes := passed.numa_nodes:  # Not strict: the ledger counts memory by host, so a node can be full.
         mode = "preferred" if len(nodes) == 1 else "interleave"
         _add(_add(domain, "numatune"), "memory", mode=mode, nodeset=",".join(map(str, nodes)))
-    is_uefi = (
-        guest["image"]["properties"].get("hw_firmware_type", "uefi" if passed.has_gpu else "bios") == "uefi"
-    )
-    _machine(domain, folder, is_uefi=is_uefi)
+    usual = "uefi" if passed.has_gpu or guest["keeps_uefi"] else "bios"
+    is_uefi = guest["image"]["properties"].get("hw_firmware_type", usual) == "uefi"
+    features = _machine(domain, folder, is_uefi=is_uefi)
     # Only a guest that cannot be migrated live gets the host's own CPU.
     mode = (
         "maximum" if guest["virt_type"] == "qemu" else "host-passthrough" if passed.mmio_mib else "host-model"
@@ -42,6 +42,9 @@ def of(workload: Mapping[str, Any], folder: Folder, passed: Passed) -> str:
     _disks(devices, folder, guest["image"]["format"])
     _basics(devices, folder, guest["nic"])
     _hostdevs(devices, passed)
+    if workload["vcpus"] > _MOST_WITHOUT_IOMMU:
+        _add(features, "ioapic", driver="qemu")
+        _add(_add(devices, "iommu", model="intel"), "driver", intremap="on", eim="on", caching_mode="on")
     if passed.mmio_mib and is_uefi:
         _add(
             _add(devices, "controller", type="pci", index=0, model="pcie-root"),
@@ -75,7 +78,7 @@ def _add(parent: Element, tag: str, text: object = None, /, **attributes: object
     return element
 
 
-def _machine(domain: Element, folder: Folder, *, is_uefi: bool) -> None:
+def _machine(domain: Element, folder: Folder, *, is_uefi: bool) -> Element:
     boot = _add(domain, "os", **({"firmware": "efi"} if is_uefi else {}))
     _add(boot, "type", "hvm", arch="x86_64", machine="q35")
     if is_uefi:  # Secure Boot would refuse the GPU vendors' unsigned modules.
@@ -86,6 +89,7 @@ def _machine(domain: Element, folder: Folder, *, is_uefi: bool) -> None:
     for name in ("acpi", "apic"):
         _add(features, name)
     _add(domain, "clock", offset="utc")
+    return features
 
 
 def _disks(devices: Element, folder: Folder, base_format: str) -> None:

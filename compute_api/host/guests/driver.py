@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from compute_api.goals import RUNNING
+from compute_api.goals import RUNNING, Goal
+from compute_api.host.guests import orphans
 from compute_api.host.guests.addresses import Addresses
 from compute_api.host.guests.folders import Folder, Outcome
 from compute_api.host.guests.hypervisor import Domain, Hypervisor, Unreachable
@@ -41,7 +42,9 @@ class GuestDriver:
         self._consoles_sent: dict[str, int] = {}
         self._is_stopping = False
 
-    def follow(self, workloads: Sequence[Workload], building: Collection[str]) -> Status:
+    def follow(
+        self, workloads: Sequence[Workload], building: Collection[str], withdrawn: Collection[str]
+    ) -> Status:
         self._wanted = wanted = {each["stay"]: each for each in workloads}
         # Before anything is looked at, so that what a job did is never half seen.
         self._jobs = {server: job for server, job in self._jobs.items() if not job.has_ended}
@@ -56,20 +59,20 @@ class GuestDriver:
         strays |= {stay: domain.uuid for stay, domain in (domains or {}).items()}
         status = Status({}, sorted((strays.keys() | at_work) - wanted.keys()), {})
         for stay in status.busy:
-            self._begin(
-                strays.get(stay) or stay, Job(stay, None), partial(self._orders.remove, self._folder(stay))
-            )
+            remove = partial(self._orders.remove, self._folder(stay), is_withdrawn=stay in withdrawn)
+            self._begin(Job(stay, strays.get(stay) or "", None), remove)
+        orphans.expire(self._host.state_dir)
         # Of a server's two stays, one must stop before the other starts.
         for stay, workload in sorted(wanted.items(), key=lambda each: each[1]["order"]["goal"] in RUNNING):
             outcome = None if stay in at_work else self._outcome(workload)
             if outcome:
                 status.held[stay] = outcome.error
                 if domains is not None:
-                    status.seen[stay] = self._sighting(stay, domains.get(stay))
+                    status.seen[stay] = self._sighting(workload, domains.get(stay))
             else:
                 status.busy.append(stay)
-                job = Job(stay, workload["order"]["version"])
-                self._begin(workload["uuid"], job, partial(self._obey, workload, is_new=stay in building))
+                job = Job(stay, workload["uuid"], workload["order"]["version"])
+                self._begin(job, partial(self._obey, workload, is_new=stay in building))
         self._addresses.ask(
             {stay: domain for stay, domain in (domains or {}).items() if _uses_dhcp(wanted.get(stay))}
         )
@@ -118,17 +121,19 @@ class GuestDriver:
             else outcome
         )
 
-    def _sighting(self, stay: str, domain: Domain | None) -> dict[str, Any]:
-        is_running = bool(domain and not domain.is_arriving)
+    def _sighting(self, workload: Workload, domain: Domain | None) -> dict[str, Any]:
+        """A paused guest is not to be stopped. But only one that runs has survived a live migration."""
+        stay, is_expected = workload["stay"], workload["order"]["goal"] == Goal.RECEIVE
+        is_running = bool(domain and (domain.is_running or not is_expected))
         return {
             "running": is_running,
             "addresses": self._addresses.of(stay),
             "folder": str(self._root / stay),
         }
 
-    def _begin(self, server_uuid: str, job: Job, work: Callable[[Job], None]) -> None:
-        if server_uuid not in self._jobs and not self._is_stopping:
-            self._jobs[server_uuid] = job
+    def _begin(self, job: Job, work: Callable[[Job], None]) -> None:
+        if job.server_uuid not in self._jobs and not self._is_stopping:
+            self._jobs[job.server_uuid] = job
             threading.Thread(target=job.run, args=(work, self._wake), daemon=True).start()
 
     def _obey(self, workload: Workload, job: Job, *, is_new: bool) -> None:
@@ -139,6 +144,12 @@ class GuestDriver:
         except Cancelled:
             raise
         except (RackwrightError, OSError) as failure:
+            if (
+                isinstance(failure, Unreachable)
+                and (earlier := folder.outcome())
+                and earlier.version == order["version"]
+            ):
+                raise  # The host is booting, and nobody waits for an answer.
             error = str(failure)[:1000]
         except Exception as failure:
             LOG.exception("The guest driver failed.")

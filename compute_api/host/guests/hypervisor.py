@@ -26,7 +26,7 @@ class Unreachable(RackwrightError):
 class Domain(NamedTuple):
     uuid: str
     handle: Any
-    is_paused: bool
+    is_running: bool  # Or else paused.
     is_arriving: bool  # A live migration has yet to hand it over.
     has_agent: bool
     mac: str | None
@@ -50,7 +50,7 @@ class Hypervisor:
         self._connection: Any = None
         self._complaint: str | None = None
 
-    def domains(self) -> dict[str, Domain]:
+    def domains(self, server_uuid: str = "") -> dict[str, Domain]:
         """By stay. Raises Unreachable."""
         if self._uri is None:
             raise Unreachable("its agent runs without --libvirt.")
@@ -61,7 +61,11 @@ class Hypervisor:
                 except libvirt.libvirtError:  # The daemon may have restarted.
                     self._connection = None
                     handles = self._connected(libvirt).listAllDomains(libvirt.VIR_CONNECT_LIST_DOMAINS_ACTIVE)
-                found = [self._read(libvirt, each) for each in handles if each.name().startswith(NAME_PREFIX)]
+                found = [
+                    self._read(libvirt, each)
+                    for each in handles
+                    if each.name().startswith(NAME_PREFIX + server_uuid)
+                ]
         except RackwrightError as error:
             if error.message != self._complaint:
                 LOG.warning("Guests cannot be seen. %s", error.message)
@@ -90,13 +94,15 @@ class Hypervisor:
                 return None
             raise
         disk, mac = tree.find("devices/disk/source[@file]"), tree.find("devices/interface/mac")
-        if disk is None or (folder := Path(disk.get("file")).parent).parent != self._root:
+        if disk is None or state == libvirt.VIR_DOMAIN_SHUTOFF:
+            return None
+        if (folder := Path(disk.get("file")).parent).parent.resolve() != self._root.resolve():
             return None
         is_paused = state == libvirt.VIR_DOMAIN_PAUSED
         return folder.name, Domain(
             handle.UUIDString(),
             handle,
-            is_paused,
+            state == libvirt.VIR_DOMAIN_RUNNING,
             is_paused
             and reason in (libvirt.VIR_DOMAIN_PAUSED_MIGRATION, libvirt.VIR_DOMAIN_PAUSED_STARTING_UP),
             tree.find("devices/channel/target[@state='connected']") is not None,

@@ -21,8 +21,9 @@ class Cancelled(Exception):
 
 
 class Job:
-    def __init__(self, stay: str, version: int | None) -> None:
-        self.stay, self.version = stay, version  # That of its order. A removal has none.
+    def __init__(self, stay: str, server_uuid: str, version: int | None) -> None:
+        self.stay, self.server_uuid = stay, server_uuid
+        self.version = version  # That of its order. A removal has none.
         self.has_ended = False
         self.is_shutdown = False  # Then its order still stands.
         self._cancelled = threading.Event()

@@ -1,7 +1,6 @@
 """Sending a running guest, disk and all. If the outcome is in doubt, the target is asked."""
 
 import logging
-import math
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
@@ -19,13 +18,17 @@ from rackwright_common.errors import RackwrightError
 LOG = logging.getLogger(__name__)
 
 Look = Callable[[], Domain | None]
+_TOO_SLOW = "it did not finish within [libvirt] transfer_timeout."
 
 
 def send(job: Job, look: Look, server_uuid: str, folder: Folder, terms: Mapping[str, Any]) -> None:
     """It fails only if the target is known not to be running the guest."""
     failure = "the guest stopped before it had been migrated."
-    job.wait_for(lambda: not _is_migrating(_seen(job, look)), math.inf)  # An earlier agent may have begun.
-    if (domain := _seen(job, look)) and not domain.is_arriving:
+    is_late = False
+    while not job.wait_for(lambda: not _is_migrating(_seen(job, look)), 1 if is_late else terms["timeout"]):
+        failure, is_late = _TOO_SLOW, True  # An earlier agent began it.
+        _try_to_abort(_seen(job, look))
+    if (domain := _seen(job, look)) and not (domain.is_arriving or is_late):
         try:
             _migrate(job, domain, folder, terms)
             return
@@ -82,15 +85,20 @@ def _migrate(job: Job, domain: Domain, folder: Folder, terms: Mapping[str, Any])
         raise
     _abort(domain, result)
     if result.exception():
-        raise RackwrightError("it did not finish within [libvirt] transfer_timeout.")
+        raise RackwrightError(_TOO_SLOW)
     return None
 
 
 def _abort(domain: Domain, result: Future[None]) -> None:
     while not result.done():
-        with suppress(RackwrightError), calling():
-            domain.handle.abortJob()
+        _try_to_abort(domain)
         time.sleep(0.5)
+
+
+def _try_to_abort(domain: Domain | None) -> None:
+    with suppress(RackwrightError), calling():
+        if domain:
+            domain.handle.abortJob()
 
 
 def _runs_at(uri: str, server_uuid: str) -> bool | None:
@@ -98,7 +106,7 @@ def _runs_at(uri: str, server_uuid: str) -> bool | None:
     try:
         with calling() as libvirt, libvirt.open(uri) as there:
             states = [each.state()[0] for each in there.listAllDomains() if each.UUIDString() == server_uuid]
-            return None if libvirt.VIR_DOMAIN_PAUSED in states else bool(states)
+            return None if libvirt.VIR_DOMAIN_PAUSED in states else libvirt.VIR_DOMAIN_RUNNING in states
     except RackwrightError as error:
         LOG.warning("Cannot ask %s whether it runs %s. %s", uri, server_uuid, error.message)
         return None

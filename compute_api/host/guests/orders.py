@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from compute_api.goals import RUNNING, Goal
-from compute_api.host.guests import domain_xml, live_migration, passthrough
+from compute_api.host.guests import domain_xml, live_migration, orphans, passthrough
 from compute_api.host.guests.disks import Disks
 from compute_api.host.guests.folders import Folder
 from compute_api.host.guests.hypervisor import Domain, Hypervisor, Unreachable, calling
@@ -43,20 +43,23 @@ class Orders:
             job.pause()
             self._hypervisor.start(domain_xml.of(workload, folder, passed))
 
-    def remove(self, folder: Folder, job: Job) -> None:
+    def remove(self, folder: Folder, job: Job, *, is_withdrawn: bool) -> None:
         try:
             self._stop(job, 0)
         except Unreachable:
             if folder.disk.exists():  # Or it was never started.
                 raise
-        folder.remove()
+        if is_withdrawn or not folder.disk.exists():
+            folder.remove()
+        else:
+            orphans.keep(self._host.state_dir, folder)
         self._disks.cache.trim()
 
     def _domain(self, job: Job) -> Domain | None:
         give_up_at = time.monotonic() + _LIBVIRT_PATIENCE * bool(self._host.libvirt_uri)
         while True:
             try:
-                return self._hypervisor.domains().get(job.stay)
+                return self._hypervisor.domains(job.server_uuid).get(job.stay)
             except Unreachable:
                 if time.monotonic() >= give_up_at:
                     raise
@@ -66,7 +69,7 @@ class Orders:
         give_up_at = time.monotonic() + patience
         while (
             (domain := self._domain(job))
-            and not domain.is_paused
+            and domain.is_running
             and (left := give_up_at - time.monotonic()) > 0
         ):
             with suppress(RackwrightError), calling() as libvirt:
