@@ -17,7 +17,9 @@ _INSERT = actions.insert().inline()
 _END = actions.update().where(actions.c.server_uuid == sa.bindparam("server"), actions.c.ended_at.is_(None))
 
 
-def begin(conn: sa.Connection, server_uuids: Sequence[str], action: str, by: Caller) -> None:
+def begin(
+    conn: sa.Connection, server_uuids: Sequence[str], action: str, by: Caller, refusal: str | None = None
+) -> None:
     row = {
         "action": action,
         "request_id": current_cause().request_id or new_request_id(),
@@ -25,6 +27,8 @@ def begin(conn: sa.Connection, server_uuids: Sequence[str], action: str, by: Cal
         "user_id": by.user_id,
         "started_at": clock.now(conn),
     }
+    if refusal:
+        row |= {"ended_at": row["started_at"], "error": events.storable(refusal)}
     conn.execute(_INSERT, [{"server_uuid": uuid, **row} for uuid in server_uuids])
 
 

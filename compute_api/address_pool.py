@@ -61,7 +61,7 @@ class Pool:
             taken = set(conn.scalars(sa.select(guests.c.address).where(guests.c.address.in_(batch))))
             if free := next((each for each in batch if each not in taken), None):
                 return free
-        raise PoolExhausted("Every address in [libvirt] address_range is in use.")
+        raise PoolExhausted("Too few addresses are free in [libvirt] address_range.")
 
 
 def _ends(text: str, subnet: ipaddress.IPv4Network | ipaddress.IPv6Network) -> tuple[Address, Address]:

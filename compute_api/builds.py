@@ -5,6 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from oslo_config import cfg
 
+from accel_agent.pci.guards import PASSTHROUGH
 from compute_api import guests, holdings, queueing, servers, stays, usage
 from compute_api.goals import Goal
 from compute_api.queueing import Party
@@ -17,6 +18,7 @@ from scheduler import hosts
 from scheduler.decisions import Choice, Decision, Explanation, Request
 
 _WAITING = "Waiting for room. "
+_PASSTHROUGH = " A guest gets only devices with 'passthrough: true' in their host's device file."
 
 
 def reasoning(explanation: Explanation, choice: Choice | None = None) -> dict[str, Any]:
@@ -80,7 +82,12 @@ def refuse(conn: sa.Connection, party: Party, explanation: Explanation) -> None:
     for server in party.members:
         if explanation.nearest_miss:  # Only admins see events, and so the host's name.
             events.record(conn, servers.subject(server), "nearest_miss", str(explanation.nearest_miss))
-        give_up(conn, server, explanation.summary, reasoning=reasoning(explanation))
+        give_up(
+            conn,
+            server,
+            explanation.summary + _PASSTHROUGH * (PASSTHROUGH in explanation.summary),
+            reasoning=reasoning(explanation),
+        )
 
 
 def stop_waiting(conn: sa.Connection, server: Row) -> None:

@@ -89,6 +89,11 @@ def of(conn: sa.Connection, server_uuids: Collection[str]) -> dict[str, Row]:
     return {guest.server_uuid: guest for guest in conn.execute(query)} if server_uuids else {}
 
 
+def stored_image(conn: sa.Connection, guest: Row) -> Row | None:
+    """Its own may have been deleted, and any with the same bytes will do."""
+    return images.with_data(conn, guest.image["sha512"])
+
+
 def give_address(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row) -> None:
     """Unless it has one or needs none. Raises PoolExhausted with nothing written."""
     guest, pool = of(conn, [server.uuid])[server.uuid], Pool.configured(conf)

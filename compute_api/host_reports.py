@@ -15,15 +15,6 @@ from rackwright_common import events
 from rackwright_common.db.columns import Row
 from scheduler.ledger import stamps
 
-_AWAITING_HOME = (
-    Phase.STARTING,
-    Phase.STOPPING,
-    Phase.REBOOTING,
-    Phase.RESETTING,
-    Phase.REVERTING,
-    Phase.ERROR,
-)
-
 
 class Sighting(NamedTuple):
     """Of a guest."""
@@ -121,7 +112,7 @@ def _take_answer(
         return
     elif error:
         servers.move(conn, server, Phase.ERROR, f"Its host could not {stay.goal} it: {error}")
-    elif server.phase in _AWAITING_HOME:
+    elif server.phase in servers.AWAITING_HOME:
         servers.rest(
             conn, server, f"{stay.host_name} has {'started' if stay.goal in RUNNING else 'stopped'} it."
         )

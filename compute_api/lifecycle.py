@@ -42,6 +42,8 @@ def switch(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, how: Switch, 
             f"Cannot {how.action} the server {server.name}: another host may be running it. "
             "That host must answer, be powered off or be forced down."
         )
+    if why := stays.why_unable(conn, home, is_guest=servers.is_guest(server)):
+        raise Conflict(f"Cannot {how.action} the server {server.name}: {why}", code="host_unable")
     actions.end(conn, server.uuid, "A hard reboot took its place.")
     actions.begin(conn, [server.uuid], how.action, by)
     stays.order(conn, home, how.goal)

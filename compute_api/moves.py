@@ -26,7 +26,6 @@ from compute_api.goals import Goal
 from compute_api.migrations import Kind, Status
 from compute_api.quotas import Sizes
 from compute_api.servers import Phase
-from inventory_api import images
 from rackwright_common import events
 from rackwright_common.auth.caller import Caller
 from rackwright_common.db.columns import Row
@@ -40,7 +39,10 @@ from scheduler.plugins.enabled import Enabled
 _ROUNDS = 5
 _VERBS = {Kind.RESIZE: "resize", Kind.COLD: "migrate", Kind.LIVE: "live-migrate", Kind.EVACUATION: "evacuate"}
 _ACTIONS = _VERBS | {Kind.LIVE: "live-migration"}
-_ORIGINS = {Kind.LIVE: (Phase.ACTIVE,), Kind.EVACUATION: (Phase.ACTIVE, Phase.STOPPED, Phase.ERROR)}
+_ORIGINS = {
+    Kind.LIVE: (Phase.ACTIVE,),
+    Kind.EVACUATION: (Phase.ACTIVE, Phase.STOPPED, *servers.AWAITING_HOME),
+}
 # All else in a request comes from the flavor, or was only for the one operation.
 _LASTING = "zone", "project_id", "group_uuid", "hints", "image_id", "image_properties"
 
@@ -127,8 +129,8 @@ def _obstacle(
 ) -> str | None:
     if kind == Kind.EVACUATION:
         return _obstacle_to_evacuation(conn, server, own, home)
-    if not hosts.is_up(hosts.get(conn, home.host_uuid)):
-        return "its host is down. An admin can evacuate it."
+    if why := stays.why_unable(conn, home, is_guest=servers.is_guest(server)):
+        return why
     if kind != Kind.LIVE:
         return None
     if not servers.is_guest(server):
@@ -151,8 +153,13 @@ def _obstacle_to_evacuation(conn: sa.Connection, server: Row, own: list[Row], ho
                 "once you have fenced it yourself, say so: "
                 f"openstack compute service set --down {stay.host_name} nova-compute"
             )
-    if servers.is_guest(server) and not images.newest_active(conn, server.image_id):
-        return f"its disk would be made again from the image {server.image_id}, which has been deleted."
+    if servers.is_guest(server) and not guests.stored_image(
+        conn, guests.of(conn, [server.uuid])[server.uuid]
+    ):
+        return (
+            f"its disk would be made again from the image {server.image_id}, which has been deleted. "
+            "Upload the same file again, under any name."
+        )
     return None
 
 
@@ -194,7 +201,7 @@ def _decide(runtime: Runtime, outset: _Outset, wish: Wish) -> tuple[Decision, in
     elsewhere = rpc.decide(runtime, [outset.ask])[0]
     if not elsewhere.placements and here.explanation.steps:
         lack = str(here.explanation.steps[-1]).partition(" ")[2]
-        why = f"{elsewhere.explanation.summary} For what it would add, its own host is one {lack}."
+        why = f"{elsewhere.explanation.summary} Its own host, for what would be added: {lack}."
         elsewhere = elsewhere.model_copy(update={"explanation": elsewhere.explanation.saying(why)})
     return elsewhere, None
 
@@ -216,8 +223,7 @@ def _fields(outset: _Outset, wish: Wish) -> dict[str, Any]:
 def _record_refusal(conn: sa.Connection, outset: _Outset, wish: Wish, decision: Decision) -> None:
     server, why = outset.server, decision.explanation.summary
     migrations.create(conn, _fields(outset, wish) | {"status": Status.ERROR, "reason": events.storable(why)})
-    actions.begin(conn, [server.uuid], _ACTIONS[wish.kind], wish.by)
-    actions.end(conn, server.uuid, why)
+    actions.begin(conn, [server.uuid], _ACTIONS[wish.kind], wish.by, refusal=why)
     said = f"Cannot {_VERBS[wish.kind]} it. {why} {decision.explanation.nearest_miss or ''}"
     events.record(conn, servers.subject(server), "move_refused", said.rstrip(), "warning")
 
@@ -235,5 +241,6 @@ def _start(
     )
     target = holdings.begin(conn, conf, server, plan, Goal.AWAIT, fields["uuid"])
     fields |= {"status": Status.LEAVING, "target_stay": target, "target_host": choice.host_name}
+    actions.end(conn, server.uuid, "The server was evacuated meanwhile.")
     actions.begin(conn, [server.uuid], _ACTIONS[wish.kind], wish.by)
     move_steps.begin(conn, conf, server, migrations.create(conn, fields), decision.explanation.of(choice))

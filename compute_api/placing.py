@@ -151,7 +151,9 @@ def _settle(conn: sa.Connection, conf: cfg.ConfigOpts, party: Party, decision: D
             decision = _refusal(error.message)
         else:
             return True
-    if party.first.phase == Phase.QUEUED or party.may_wait(clock.now(conn)):
+    # A new host may come for any other request.
+    is_futile = decision.is_hopeless and party.first.request.get("host")
+    if party.first.phase == Phase.QUEUED or (party.may_wait(clock.now(conn)) and not is_futile):
         builds.enqueue(conn, party, decision)
         return True
     if decision.final:

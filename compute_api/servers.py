@@ -47,6 +47,8 @@ class Phase(StrEnum):
 
 # Every other phase has a deadline.
 RESTING = frozenset([Phase.ACTIVE, Phase.STOPPED, Phase.VERIFYING, Phase.ERROR, Phase.DELETED])
+# The next word from its own host ends these.
+AWAITING_HOME = Phase.STARTING, Phase.STOPPING, Phase.REBOOTING, Phase.RESETTING, Phase.REVERTING, Phase.ERROR
 
 
 class Selection(NamedTuple):
@@ -57,6 +59,7 @@ class Selection(NamedTuple):
     name_part: str | None
     phases: Collection[Phase] | None
     flavor_id: str | None
+    address_part: str | None
     equal_to: Mapping[str, str | None]
 
 
@@ -93,6 +96,10 @@ def page(conn: sa.Connection, window: pages.Window, wanted: Selection) -> pages.
     )
     if wanted.name_part:
         query = query.where(servers.c.name.icontains(wanted.name_part, autoescape=True))
+    if wanted.address_part:
+        query = query.where(
+            sa.type_coerce(servers.c.addresses, sa.Text).contains(wanted.address_part, autoescape=True)
+        )
     if wanted.phases is not None:
         query = query.where(servers.c.phase.in_(wanted.phases))
     if wanted.flavor_id is not None:

@@ -48,6 +48,15 @@ def is_home(stay: Row) -> bool:
     return bool(stay.consumer_uuid == stay.server_uuid)
 
 
+def why_unable(conn: sa.Connection, stay: Row, *, is_guest: bool) -> str | None:
+    """Why its host can carry out no order."""
+    if not hosts.is_up(hosts.get(conn, stay.host_uuid)):
+        return "its host is down. An admin can evacuate it."
+    return (
+        "its host cannot reach libvirt." if is_guest and not hosts.runs_guests(conn, stay.host_uuid) else None
+    )
+
+
 def find(conn: sa.Connection, stay_uuid: str) -> Row | None:
     return conn.execute(_BY_UUID, {"stay": stay_uuid}).first()
 

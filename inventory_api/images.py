@@ -58,6 +58,10 @@ def newest_active(conn: sa.Connection, ident: str) -> Row | None:
     return conn.execute(query.order_by(images.c.id.desc()).limit(1)).first()
 
 
+def with_data(conn: sa.Connection, sha512: str) -> Row | None:
+    return conn.execute(sa.select(images).filter_by(os_hash_value=sha512, status=ACTIVE).limit(1)).first()
+
+
 def active_with(conn: sa.Connection, key: str) -> list[Row]:
     """Those that have this property, newest first."""
     query = sa.select(images).filter_by(status=ACTIVE).order_by(images.c.id.desc())

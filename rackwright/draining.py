@@ -97,17 +97,29 @@ class Drain:
         if status in _MOVING:
             return "moving live" if status == "MIGRATING" else "moving cold", False
         if status not in ("ACTIVE", "SHUTOFF") or server["OS-EXT-STS:task_state"]:
-            return f"waiting while it is {server['OS-EXT-STS:task_state'] or status}", False
+            return self._why_busy(server), False
         if status == "ACTIVE" and not server["config_drive"]:
             return "waiting for its lease to end", False
         if self._moves.get(uuid, 0) >= _MOST_MOVES:
-            last = next(iter(self._each("/os-migrations", "migrations", instance_uuid=uuid)))
-            return f"its move failed twice. {last['reason'] or ''}", False
+            return f"its move failed twice. {self._last_failure(uuid)}", False
         retry_at, refusal = self._refusals.get(uuid, (0.0, "waiting its turn"))
         return (
             self._move(uuid, is_running=status == "ACTIVE")
             if may_begin and time.monotonic() >= retry_at
             else (refusal, False)
+        )
+
+    def _why_busy(self, server: Mapping[str, Any]) -> str:
+        if server["status"] == "REVERT_RESIZE":
+            return f"coming back. {self._last_failure(server['id'])}".rstrip()
+        if server["status"] == "ERROR":
+            return f"it is in ERROR. {server['fault']['message']}"
+        return "waiting for its build, reboot, start, stop or deletion to end"
+
+    def _last_failure(self, uuid: str) -> str:
+        return next(
+            (each["reason"] or "" for each in self._each("/os-migrations", "migrations", instance_uuid=uuid)),
+            "",
         )
 
     def _move(self, uuid: str, *, is_running: bool) -> tuple[str, bool]:
@@ -119,7 +131,8 @@ class Drain:
             if not (refusal := self._act(uuid, action)):
                 self._moves[uuid] = self._moves.get(uuid, 0) + 1
                 return f"moving {way}", True
-        why = f"{refusal}{' (--cold would restart it elsewhere.)' if 'cold' not in ways else ''}"
+        is_only_live = "cold" not in ways and "its host " not in str(refusal)
+        why = f"{refusal}{' (--cold would restart it elsewhere.)' * is_only_live}"
         self._refusals[uuid] = (
             (now := time.monotonic()) + min(max(_RETRY_SECONDS, now - self._began), 600),
             why,

@@ -205,6 +205,7 @@ class Decision(_Value):
     # False if earlier requests in the batch took room. Their claims may yet fail, so ask again.
     final: bool = True
     earmarks: tuple[str, ...] = ()
+    is_hopeless: bool = False  # No release would make room for it.
 
 
 class Count(_Value):

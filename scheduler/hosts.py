@@ -13,7 +13,7 @@ from rackwright_common.db.database import signal_after_commit
 from rackwright_common.errors import Conflict, NotFound, did_you_mean
 from scheduler.ledger import providers, stamps, traits
 from scheduler.tables import heartbeats, hosts
-from scheduler.vocabulary import DISABLED
+from scheduler.vocabulary import DISABLED, RUNS_GUESTS
 
 WORK_SIGNAL = "host-work"
 _NEW = "It is new. Enable it with 'rackwright host enable'."
@@ -55,6 +55,11 @@ def numbered(conn: sa.Connection, number: str) -> Row | None:
 
 def is_up(host: Row) -> bool:
     return bool(host.up and not host.forced_down)
+
+
+def runs_guests(conn: sa.Connection, host_uuid: str) -> bool:
+    """Whether its agent reaches a libvirt."""
+    return RUNS_GUESTS in traits.of(conn, host_uuid)
 
 
 def page(conn: sa.Connection, window: pages.Window, name_part: str | None = None) -> pages.Page:

@@ -71,7 +71,8 @@ def download_image(call: Call, stay_uuid: str) -> Download:
         stay = _own(conn, call, stay_uuid)
         if (guest := guests.of(conn, [stay.server_uuid]).get(stay.server_uuid)) is None:
             raise NotFound("A lease has no image.")
-        image = images.get(conn, guest.image["id"])
+        if (image := guests.stored_image(conn, guest)) is None:
+            raise NotFound(f"The image {guest.image['id']} has been deleted.")
     return Download(images.open_data(call.runtime, image))
 
 

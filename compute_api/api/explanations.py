@@ -12,7 +12,6 @@ from rackwright_common.db.pages import Window
 from rackwright_common.http.call import Call
 from rackwright_common.http.models import Instant, Output
 from rackwright_common.http.routes import Routes
-from scheduler import hosts
 
 routes = Routes(native=True, also=(READ_ALL,))
 
@@ -48,7 +47,6 @@ class Hosting(Output):
     """All that names hosts."""
 
     host: str | None
-    host_is_up: bool | None
     devices: list[str]
     scores: dict[str, float]
     nearest_miss: str | None
@@ -68,6 +66,7 @@ class Explanation(Output):
     fault: str | None
     deadline: Instant | None
     expires_at: Instant | None
+    host_trouble: str | None
     waiting: Waiting | None
     hosting: Hosting | None
 
@@ -90,6 +89,8 @@ def explain_server(call: Call, server_id: str) -> Explanation:
         own = (each for each in enumerate(parties, 1) if any(row.id == server.id for row in each[1].members))
         waiting = next((_waiting(*each, kept) for each in own), None)
         hosts_kept = kept.of(waiting.server_uuid) if waiting else []
+        home = stays.home_of(conn, server.uuid)
+        trouble = stays.why_unable(conn, home, is_guest=servers.is_guest(server)) if home else None
         hosting = _hosting(conn, server, hosts_kept) if call.allows(READ_ALL) else None
     return Explanation(
         **{name: getattr(server, name) for name in ("name", "phase", "fault", "deadline", "expires_at")},
@@ -97,6 +98,7 @@ def explain_server(call: Call, server_id: str) -> Explanation:
         status=APPEARANCE[server.phase].status,
         flavor=server.flavor["name"],
         decision=(server.reasoning or {}).get("summary"),
+        host_trouble=trouble,
         waiting=waiting,
         hosting=hosting,
     )
@@ -122,7 +124,6 @@ def _hosting(conn: sa.Connection, server: Row, hosts_kept: list[str]) -> Hosting
     moves = migrations.page(conn, Window(10), {"server_uuid": server.uuid}).rows
     return Hosting(
         host=home.host_name if home else None,
-        host_is_up=hosts.is_up(hosts.get(conn, home.host_uuid)) if home else None,
         devices=[pick["address"] for pick in home.picks if pick.get("address")] if home else [],
         scores=reasoning.get("scores", {}),
         nearest_miss=reasoning.get("nearest_miss"),

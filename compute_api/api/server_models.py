@@ -5,7 +5,7 @@ import ipaddress
 from datetime import UTC, datetime
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, Field
+from pydantic import BeforeValidator, Field
 
 from compute_api import guests, servers
 from compute_api.servers import Phase
@@ -45,15 +45,16 @@ HOST_FIELDS = {"host": True, "hypervisor_hostname": True}
 _NO_STATE, _RUNNING, _SHUT_DOWN = 0, 1, 4
 
 
-def _in_utc(moment: datetime) -> datetime:
+def _in_utc(text: object) -> datetime:
     try:
+        moment = datetime.fromisoformat(str(text))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except OverflowError:
-        raise ValueError("this is out of range") from None
+    except (ValueError, OverflowError):
+        raise ValueError("give a time such as 2026-03-01 or 2026-03-01T09:00+01:00") from None
 
 
 Metadata = Annotated[dict[Label, ShortText], Field(max_length=servers.MOST_PROPERTIES)]
-Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Moment = Annotated[datetime, BeforeValidator(_in_utc)]
 
 
 class Changes(Paged):

@@ -34,6 +34,7 @@ class ServerQuery(Changes):
     user_id: ShortText | None = None
     image: ShortText | None = None
     flavor: ShortText | None = None
+    ip: ShortText | None = None
     key_name: ShortText | None = None
     reservation_id: ShortText | None = None
     all_tenants: bool = False
@@ -75,7 +76,7 @@ def list_servers_in_detail(call: Call, query: ServerQuery) -> Reply[ServerList]:
     phases = [phase for phase, shown in APPEARANCE.items() if shown.status == status] if status else None
     # As in Nova, a list of what has changed shows deletions too.
     deleted = True if query.deleted or status == "DELETED" else None if any(query.period) else False
-    wanted = servers.Selection(deleted, query.period, query.name, phases, query.flavor, equal_to)
+    wanted = servers.Selection(deleted, query.period, query.name, phases, query.flavor, query.ip, equal_to)
     with call.db.read() as conn:
         page = servers.page(conn, call.window(query), wanted)
     listing = ServerList(servers=[view(call, row) for row in page.rows], servers_links=call.next_links(page))

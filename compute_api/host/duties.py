@@ -42,7 +42,7 @@ class Workloads(Duty):
         report = {"version": desired["version"], "held": leases | guests.held}
         if guests.held or guests.busy:
             report |= {"busy": guests.busy, "guests": guests.seen}
-        self.interval = _GUEST_INTERVAL if "guests" in report else _FETCH_INTERVAL
+        self.interval = _GUEST_INTERVAL if self.host.libvirt_uri or "guests" in report else _FETCH_INTERVAL
         if report != self._confirmed:
             self._confirmed = None  # If the reply is lost, there is no telling what the server has.
             self.host.link.call("compute", "PUT", _PATH, report)

@@ -99,6 +99,7 @@ def _reasons(found: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
         yield "Queue", f"Place {waiting['place']}, priority {waiting['priority']}, until {until}.{kept}"
     elif found["deadline"]:
         yield "Now", f"{found['phase'].capitalize()}, until {_time(found['deadline'])} at the latest."
+    yield "Trouble", found["host_trouble"] and "I" + found["host_trouble"][1:]
     yield "Fault", None if waiting else found["fault"]
     is_said = not waiting and (found["decision"] or "") in (found["fault"] or "")
     yield "Scheduler", None if is_said else found["decision"]
@@ -106,7 +107,7 @@ def _reasons(found: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
 
 
 def _hosting(found: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
-    yield "Host", found["host"] and found["host"] + ("" if found["host_is_up"] else ", which is down")
+    yield "Host", found["host"]
     yield "Devices", ", ".join(found["devices"])
     yield "Scores", ", ".join(f"{name} {score:.3g}" for name, score in found["scores"].items())
     yield "Nearest miss", found["nearest_miss"]

@@ -3,7 +3,8 @@
 import math
 import threading
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,6 +12,20 @@ from rackwright_common.atomic_files import write_atomically
 from rackwright_common.errors import RackwrightError
 from rackwright_common.host import sysfs
 from rackwright_common.host.link import Link
+
+
+class Condition:
+    """Something that one duty finds out, and another reports."""
+
+    def __init__(self) -> None:
+        self.holds = False
+        self.watchers: list[Callable[[], None]] = []
+
+    def set(self, holds: bool) -> None:
+        if holds != self.holds:
+            self.holds = holds
+            for tell in self.watchers:
+                tell()
 
 
 @dataclass(frozen=True)
@@ -24,6 +39,7 @@ class Host:
     device_file: Path | None = None  # It need not exist.
     cdi_dir: Path | None = None
     libvirt_uri: str | None = None  # Without it, the host runs no guests.
+    libvirt_is_away: Condition = field(default_factory=Condition)
 
 
 class Duty(ABC):

@@ -77,14 +77,16 @@ def validate(adapter: TypeAdapter[T], value: object, *, known: Sequence[str] = (
     raise Invalid(" ".join(sentences))
 
 
-def field_names(annotation: Any) -> list[str]:
-    """The names of the fields of every model within a type."""
+def field_names(annotation: Any, above: str = "") -> list[str]:
+    """The dotted names of the fields of every model within a type."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        fields = annotation.model_fields.items()
+        fields = {above + (field.alias or name): field for name, field in annotation.model_fields.items()}
         return [
-            found for name, field in fields for found in (field.alias or name, *field_names(field.annotation))
+            found
+            for name, field in fields.items()
+            for found in (name, *field_names(field.annotation, f"{name}."))
         ]
-    return [name for argument in typing.get_args(annotation) for name in field_names(argument)]
+    return [name for argument in typing.get_args(annotation) for name in field_names(argument, above)]
 
 
 def _sentence(problem: pydantic_core.ErrorDetails, known: Sequence[str]) -> str:
@@ -92,9 +94,12 @@ def _sentence(problem: pydantic_core.ErrorDetails, known: Sequence[str]) -> str:
     match problem["type"]:
         case "extra_forbidden":
             name = str(problem["loc"][-1])
-            others = sorted(set(known) - {name})
-            choices = f" There are: {', '.join(others)}." if others and len(problem["loc"]) == 1 else ""
-            return f"{place}: this field is not supported.{did_you_mean(name, others) or choices}"
+            others, outer = (
+                {each.rpartition(".")[2] for each in known} - {name},
+                sorted({each for each in known if "." not in each}),
+            )
+            choices = f" There are: {', '.join(outer)}." if outer and len(problem["loc"]) == 1 else ""
+            return f"{place}: this field is not supported.{did_you_mean(name, sorted(others)) or choices}"
         case "missing":
             return f"{place}: this field is required."
         case "frozen_set_type":

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from rackwright_common import events
 from rackwright_common.auth.rules import HOST, Rule
 from rackwright_common.http.call import Call
 from rackwright_common.http.models import Amount, Input, Label, LenientInput, Output, ShortText
@@ -63,6 +64,9 @@ def report_capacity(call: Call, body: CapacityReport) -> None:
     totals = {"VCPU": body.cpus, "MEMORY_MB": body.memory_mb, "DISK_GB": body.disk_gb}
     with call.db.write() as conn:
         capacity.record(conn, call.conf, call.host_uuid, totals)
+        if hosts.runs_guests(conn, call.host_uuid) and not body.runs_guests:
+            said = "Its agent no longer reaches libvirt, so it gets no guests."
+            events.record(conn, hosts.subject(hosts.get(conn, call.host_uuid)), "libvirt", said, "warning")
         guests = {RUNS_GUESTS} if body.runs_guests else set()
         traits.report(conn, call.host_uuid, capacity.cpu_traits(body.architecture, body.cpu_flags) | guests)
         hosts.describe(conn, call.host_uuid, call.address or None, body.capabilities())

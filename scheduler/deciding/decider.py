@@ -53,7 +53,9 @@ class Sitting:
         if (names := earmarking.choose(Sieve(self._hosts, request, self._enabled.filters))) is not None:
             return decision.model_copy(update={"earmarks": names})
         why = f"{decision.explanation.summary} It would not fit even if the hosts were empty."
-        return decision.model_copy(update={"explanation": decision.explanation.saying(why)})
+        return decision.model_copy(
+            update={"explanation": decision.explanation.saying(why), "is_hopeless": True}
+        )
 
     def count(self, gang: Gang) -> Count:
         with self._placer(gang) as placer:

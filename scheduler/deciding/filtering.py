@@ -94,7 +94,7 @@ def _wishes(hosts: Snapshot, request: Request) -> Iterator[Verdict]:
         yield Verdict("agent", hosts.has_agent, "without an agent")
     if request.is_guest:
         yield Verdict(
-            "guests", hosts.has_trait(RUNS_GUESTS), "whose agent runs no guests (it needs --libvirt)"
+            "guests", hosts.has_trait(RUNS_GUESTS), "whose agent has no --libvirt, or cannot reach it"
         )
     if request.host is not None:
         yield Verdict("host", hosts.named([request.host]), f"not named {request.host}")

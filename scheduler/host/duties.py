@@ -2,7 +2,7 @@
 
 import shutil
 
-from rackwright_common.host.duty import Duty, Report
+from rackwright_common.host.duty import Duty, Host, Report
 from scheduler.host import hardware
 
 
@@ -13,6 +13,10 @@ class Heartbeat(Duty):
 
 class CapacityReport(Report):
     service, path = "placement", "/agent/capacity"
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        host.libvirt_is_away.watchers.append(self.due.set)
 
     def look(self) -> dict[str, object]:
         processor = hardware.processor(self.host.sysfs)
@@ -26,5 +30,5 @@ class CapacityReport(Report):
             "cpu_flags": processor.flags,
             "cpu_model": processor.model_name[:255],
             "cpu_sockets": processor.sockets,
-            "runs_guests": self.host.libvirt_uri is not None,
+            "runs_guests": bool(self.host.libvirt_uri) and not self.host.libvirt_is_away.holds,
         }

@@ -59,8 +59,9 @@ def test_an_address_is_never_given_twice_and_returns_only_when_the_host_has_let_
             "10.0.8.2",
             "10.0.8.3",
         ]
+        assert len(cloud.servers(ip="10.0.8.3")) == 1
         cloud.admin.delete(f"{SERVERS}/{first}")
-        assert "Every address" in cloud.admin.decided(cloud.ask("f", guest=True))["fault"]["message"]
+        assert "Too few addresses" in cloud.admin.decided(cloud.ask("f", guest=True))["fault"]["message"]
         cloud.work(), cloud.build("f", guest=True)
 
 

@@ -268,3 +268,13 @@ def test_a_guest_that_has_had_a_gpu_keeps_uefi(cloud, pair):
         cloud.act(server, "resize", {"flavorRef": flavor}), cloud.reach(server, "VERIFY_RESIZE")
         cloud.act(server, "confirmResize"), cloud.reach(server, "ACTIVE")
         assert [each["guest"]["keeps_uefi"] for each in pair[0].link.desired()["workloads"]] == [True]
+
+
+def test_an_owners_reboot_does_not_stand_in_the_way_of_an_evacuation(cloud, pair):
+    server = cloud.build("small", guest=True, host="a")
+    pair[0].lose_power(), cloud.act(server, "reboot", {"type": "SOFT"}), pair[0].force(down=True)
+    assert "its host is down" in cloud.act(server, "reboot", {"type": "HARD"}, expect=409)
+    cloud.admin.delete(f"/image/v2/images/{cloud.image}")
+    assert "Upload the same file again" in cloud.act(server, "evacuate", {}, expect=409)
+    cloud.admin.upload("again", b"a raw disk"), cloud.act(server, "evacuate", {})
+    assert cloud.reach(server, "ACTIVE")[HOST] == "b"

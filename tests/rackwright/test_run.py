@@ -43,7 +43,7 @@ def test_a_member_runs_a_command_with_its_gpus_and_gets_its_output_and_status(si
     until(lambda: admin.free("h", "PGPU") == 2)
     assert [each["user"] for each in admin.get("/compute/v2.1/usage")["usage"]] == ["ada"]
     assert "no command absent" in rackwright(*run, "absent", expect=127).stderr
-    assert "without 3 free PGPU" in rackwright(*run, "--gpus", 3, "--wait", 0, "true", expect=1).stderr
+    assert "without 3 free PGPU" in rackwright(*run, "--gpus", 3, "true", expect=1).stderr
     until(lambda: not leases(admin))
 
 

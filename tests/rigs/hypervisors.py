@@ -60,6 +60,13 @@ class Hypervisor:
         until(lambda: not any(map(_is_alive, processes)))
         run(["rm", "-rf", self.folder / "run"])
 
+    def libvirtd(self):
+        return next(
+            each
+            for each in psutil.Process(self._system.process.pid).children(recursive=True)
+            if each.name() == "libvirtd"
+        )
+
     def virsh(self, *arguments):
         return run(["virsh", "-k0", "-c", uri_of(self.folder), *arguments]).stdout
 

@@ -22,5 +22,5 @@ mount -t sysfs sys /sys 2>/dev/null || true
 [ -e /dev/pts/ptmx ] || { mkdir -p /dev/pts; mount -t devpts pts /dev/pts; }
 [ ! -e /dev/kvm ] || { install -m 0 /dev/null no-kvm; mount --bind no-kvm /dev/kvm; }
 virtlogd --daemon
-libvirtd &
-wait # As the first process of a PID namespace, this reaps QEMU.
+# It is started again if it dies, once the file "hold" is gone. This shell also reaps QEMU.
+while :; do [ -e hold ] || libvirtd || true; sleep 1; done

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from scheduler.vocabulary import RUNS_GUESTS
 from tests.harness.commands import ROOT, openstack, rackwright
 from tests.harness.waiting import until
 from tests.rigs.conftest import SERVER
@@ -50,12 +51,15 @@ def pair(open_folder, lab):
     hosts = {name: Hypervisor(lab, open_folder / name, number) for number, name in enumerate("ab", 1)}
     for host in hosts.values():
         host.boot("--url", f"http://{SERVER}:5050", "--join", lab.admin.join_token())
-    until(
-        lambda: [bool(each["resources"]) for each in lab.admin.get("/placement/hosts")["hosts"]] == [True] * 2
-    )
+    until(lambda: guest_hosts(lab.admin) == ["a", "b"])
     yield hosts
     for host in hosts.values():
         host.lose_power()
+
+
+def guest_hosts(admin):
+    found = admin.get(f"/placement/resource_providers?required={RUNS_GUESTS}")["resource_providers"]
+    return sorted(each["name"] for each in found)
 
 
 def ask(address, script):
@@ -155,6 +159,14 @@ def test_a_uefi_guest_comes_back_with_its_host_is_drained_away_and_is_evacuated_
     pair["a"].lose_power(), pair["a"].boot()
     assert (second := ask(address, f"ls /disk/mine >/dev/null && {boot_id}")) != first
 
+    (pair["a"].folder / "hold").touch(), pair["a"].libvirtd().kill()
+    until(lambda: guest_hosts(admin) == ["b"])
+    assert "cannot reach libvirt" in admin.refusal(
+        409, "POST", f"/compute/v2.1/servers/{uuid}/action", {"migrate": None}
+    )
+    (pair["a"].folder / "hold").unlink()
+    until(lambda: guest_hosts(admin) == ["a", "b"])
+
     drained = rackwright("host", "drain", "a", "--deadline", "3m", "--state-dir", lab.state_dir).stdout
     assert ("job: now on b" in drained, ask(address, boot_id)) == (True, second), drained
     admin.patch("/placement/hosts/a", {"enabled": True})
@@ -189,6 +201,7 @@ def test_a_guest_from_a_device_profile_holds_its_vfio_device(lab):
             --url http://{SERVER}:5050 --join {admin.join_token()} >/run/kept/agent.log 2>&1 &"""
     )
     [unit] = until(admin.units, limit=400)
+    until(lambda: guest_hosts(admin), limit=120)
     admin.upload("tiny", IMAGE.read_bytes(), disk_format="qcow2")
     admin.post(
         "/accelerator/v2/device_profiles",

@@ -53,6 +53,7 @@ class GuestDriver:
             if job.version != (wanted[job.stay]["order"]["version"] if job.stay in wanted else None):
                 job.cancel()
         domains = self._domains()
+        self._host.libvirt_is_away.set(domains is None)
         strays = {
             path.name: Folder(path).server_uuid() for path in sysfs.entries(self._root, r"[0-9a-f-]{36}")
         }
