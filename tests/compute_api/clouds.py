@@ -15,7 +15,9 @@ from tests.harness.waiting import until
 COMPUTE = "/compute/v2.1"
 SERVERS = f"{COMPUTE}/servers"
 HOST = "OS-EXT-SRV-ATTR:host"
-CONFIG = """[reconciler]
+CONFIG = """[DEFAULT]
+report_interval = 1
+[reconciler]
 poll_interval = 0.1
 [libvirt]
 bridge = br0

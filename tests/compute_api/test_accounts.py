@@ -12,6 +12,8 @@ from scheduler.tables import allocations
 from tests.compute_api.clouds import COMPUTE, CONFIG, Cloud
 from tests.harness.commands import rackwright
 
+pytestmark = pytest.mark.slow
+
 
 def furnished(cloud):
     cloud.add("a", gpus=4), cloud.add("b", gpus=4)

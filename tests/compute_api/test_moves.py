@@ -6,6 +6,8 @@ from rackwright_common.db import clock
 from scheduler.tables import heartbeats
 from tests.compute_api.clouds import COMPUTE, HOST, SERVERS
 
+pytestmark = pytest.mark.slow
+
 ONE_GPU = {"resources:PGPU": "1"}
 
 

@@ -7,6 +7,8 @@ import pytest
 from tests.compute_api.clouds import COMPUTE, HOST, SERVERS
 from tests.harness.commands import rackwright
 
+pytestmark = pytest.mark.slow
+
 WAIT = {"wait": "1h"}
 
 

@@ -7,6 +7,8 @@ import pytest
 from tests.compute_api.clouds import CONFIG, HOST, Cloud
 from tests.harness.commands import rackwright
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def database_url():
@@ -20,7 +22,6 @@ def cloud(start_site):
     return made
 
 
-@pytest.mark.slow
 def test_a_drain_moves_what_can_move_and_waits_for_the_rest(cloud, spawn):
     def drain(*options):
         daemon = spawn("host", "drain", "a", "--state-dir", cloud.site.state_dir, *options)
