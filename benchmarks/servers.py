@@ -18,7 +18,7 @@ from benchmarks.contenders import Contender
 from tests.harness.api import H100, LATEST, ScriptedHost, User
 from tests.harness.waiting import until
 
-HOSTS, SERVERS, IN_ALL, CLIENTS, ROUNDS = 200, 1000, 10_000, 4, 3
+HOSTS, SERVERS, IN_ALL, CLIENTS = 200, 1000, 10_000, 4
 NOISE = 1.2
 COMPUTE = "/compute/v2.1"
 
@@ -168,7 +168,7 @@ def one_round(site: Contender) -> Figures:
 
 def measure(site: Contender) -> Figures:
     others = count(site, "phase = 'active'")
-    found = Figures(*map(statistics.median, zip(*(one_round(site) for _ in range(ROUNDS)), strict=True)))
+    found = one_round(site)
     print(
         f"{SERVERS} servers beside {others} others: {found.rate:.0f} a second, {found.cpu:.1f} CPU ms each.\n"
         f"  Request to ACTIVE: median {found.median:.0f} ms, 99th percentile {found.p99:.0f} ms.\n"

@@ -94,7 +94,7 @@ def begin(
 
 
 def establish(conn: sa.Connection, stay: Row) -> None:
-    stays.change(conn, stay, established=True)
+    stays.change(conn, stay, established=True, progress=stays.Progress.ANSWERED)
     claims.end_build(conn, stay.consumer_uuid, stay.host_uuid)
 
 

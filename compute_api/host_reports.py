@@ -100,14 +100,14 @@ def _take(conn: sa.Connection, conf: cfg.ConfigOpts, stay: Row, report: Report) 
 def _take_answer(
     conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, stay: Row, error: str | None, folder: str | None
 ) -> None:
+    if server.phase == Phase.SPAWNING and not error:
+        builds.finish(conn, conf, server, stay)
+        return
     stays.change(conn, stay, progress=Progress.ANSWERED)
     if server.migration_uuid:
         move_steps.take_answer(conn, conf, server, stay, error, folder)
-    elif server.phase == Phase.SPAWNING:
-        if error:
-            builds.fail(conn, conf, server, stay, error)
-        else:
-            builds.finish(conn, conf, server, stay)
+    elif server.phase == Phase.SPAWNING and error:
+        builds.fail(conn, conf, server, stay, error)
     elif stay.goal == Goal.KEEP:
         return
     elif error:

@@ -20,6 +20,14 @@ _NEW = "It is new. Enable it with 'rackwright host enable'."
 _WITH_HEARTBEAT = sa.select(hosts, heartbeats.c.seen_at).join(
     heartbeats, heartbeats.c.host_uuid == hosts.c.uuid
 )
+_NAMED = _WITH_HEARTBEAT.where(
+    (hosts.c.uuid == sa.bindparam("uuid")) | (hosts.c.name == sa.bindparam("name"))
+)
+_IS_HOST = hosts.c.uuid == sa.bindparam("host")
+_UPDATE = hosts.update().where(_IS_HOST)
+_WORK_VERSION, _FAILED_BUILDS = (
+    sa.select(each).where(_IS_HOST) for each in (hosts.c.work_version, hosts.c.failed_builds)
+)
 
 
 def subject(host: Row) -> events.Subject:
@@ -37,7 +45,7 @@ def create(conn: sa.Connection, name: str, *, enabled: bool) -> Row:
 
 def find(conn: sa.Connection, ident: str) -> Row | None:
     """By uuid or name. No name has the form of a uuid."""
-    return conn.execute(_WITH_HEARTBEAT.where(sa.or_(hosts.c.uuid == ident, hosts.c.name == ident))).first()
+    return conn.execute(_NAMED, {"uuid": ident, "name": ident}).first()
 
 
 def get(conn: sa.Connection, ident: str) -> Row:
@@ -118,27 +126,26 @@ def describe(
 def note_build(conn: sa.Connection, host_uuid: str, *, failed: bool, penalty_seconds: float) -> None:
     """A success clears the count of failures, and so does the time that a penalty lasts."""
     stamps.lock(conn)
-    host = get(conn, host_uuid)
     if failed:
+        host = get(conn, host_uuid)
         recent = host.failed_at and host.failed_at > clock.after(conn, -penalty_seconds)
         _revise(
             conn, host_uuid, failed_builds=host.failed_builds + 1 if recent else 1, failed_at=clock.now(conn)
         )
-    elif host.failed_builds:
+    elif conn.scalar(_FAILED_BUILDS, {"host": host_uuid}):
         _revise(conn, host_uuid, failed_builds=0, failed_at=None)
 
 
 def announce_work(conn: sa.Connection, host_uuids: Collection[str]) -> int:
     """Raise these hosts' work version, which ends their long polls. Returns the new version."""
     version = stamps.lock(conn)
-    raising = hosts.update().where(hosts.c.uuid == sa.bindparam("host")).values(work_version=version)
-    conn.execute(raising, [{"host": uuid} for uuid in host_uuids])
+    conn.execute(_UPDATE, [{"host": uuid, "work_version": version} for uuid in host_uuids])
     signal_after_commit(conn, WORK_SIGNAL)
     return version
 
 
 def work_version(conn: sa.Connection, host_uuid: str) -> int:
-    return int(conn.execute(sa.select(hosts.c.work_version).where(hosts.c.uuid == host_uuid)).scalar_one())
+    return int(conn.execute(_WORK_VERSION, {"host": host_uuid}).scalar_one())
 
 
 def _revise(conn: sa.Connection, host_uuid: str, **values: object) -> None:

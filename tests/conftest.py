@@ -8,7 +8,7 @@ import pytest
 import rackwright.assembly  # noqa: F401  It defines every package's tables.
 from rackwright_common.db import schema
 from rackwright_common.runtime import Runtime
-from tests.harness import servers
+from tests.harness import servers, statements
 from tests.harness.captures import captured
 from tests.harness.commands import RACKWRIGHT, Daemon
 from tests.harness.site import Site, load_config
@@ -18,6 +18,7 @@ DATABASES = ["sqlite", *(pytest.param(kind, marks=pytest.mark.real) for kind in 
 
 def pytest_collection_finish():
     gc.freeze()  # Or every full collection walks all the imported modules.
+    statements.share_compiled_statements()
 
 
 def pytest_addoption(parser):

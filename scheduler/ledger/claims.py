@@ -14,6 +14,9 @@ from scheduler.tables import inventories, providers
 
 _PROVIDERS = sa.bindparam("providers", expanding=True, type_=providers.c.uuid.type)
 _OFFERS = sa.select(inventories).where(inventories.c.provider_uuid.in_(_PROVIDERS))
+_END_BUILD = (
+    consumer_table.update().filter_by(uuid=sa.bindparam("consumer"), building=True).values(building=False)
+)
 _ROOTS = sa.select(providers.c.root_uuid).where(providers.c.uuid.in_(_PROVIDERS))
 
 
@@ -56,6 +59,5 @@ def release(conn: sa.Connection, consumer_uuid: str) -> None:
 def end_build(conn: sa.Connection, consumer_uuid: str, host_uuid: str) -> None:
     """It no longer counts among its host's I/O operations."""
     stamps.lock(conn)
-    building = consumer_table.update().filter_by(uuid=consumer_uuid, building=True)
-    if conn.execute(building.values(building=False)).rowcount:
+    if conn.execute(_END_BUILD, {"consumer": consumer_uuid}).rowcount:
         stamps.mark_usage(conn, {host_uuid: (0, -1)})

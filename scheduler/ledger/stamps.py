@@ -14,6 +14,7 @@ from scheduler.tables import ledger_counter, root_stamps
 _RAISE = ledger_counter.update().values(count=ledger_counter.c["count"] + sa.literal_column("1"))
 _RAISE_AND_READ = _RAISE.returning(ledger_counter.c["count"])
 _READ = sa.select(ledger_counter.c["count"])
+_REVISION = sa.select(root_stamps.c.revision).where(root_stamps.c.root_uuid == sa.bindparam("root"))
 _STAMP = root_stamps.update().where(root_stamps.c.root_uuid == sa.bindparam("root"))
 _STAMP_USAGE = _STAMP.values(
     stamp=sa.bindparam("count"),
@@ -67,5 +68,5 @@ def mark_catalog(conn: sa.Connection) -> None:
 
 
 def revision(conn: sa.Connection, root_uuid: str) -> int | None:
-    found: int | None = conn.scalar(sa.select(root_stamps.c.revision).filter_by(root_uuid=root_uuid))
+    found: int | None = conn.scalar(_REVISION, {"root": root_uuid})
     return found

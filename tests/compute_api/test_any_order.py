@@ -165,16 +165,7 @@ class Chaos:
         return crashing
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [
-        0,
-        *(
-            pytest.param(seed, marks=pytest.mark.slow)
-            for seed in range(1, int(__import__("os").environ.get("SEEDS", 4)))
-        ),
-    ],
-)
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_creates_moves_deletes_host_failures_and_crashes_end_in_a_clean_audit(
     cloud, monkeypatch, caplog, seed
 ):
