@@ -8,35 +8,48 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
-from state_engine.config import DEFAULT_FOLDER, Config, load_config
-from state_engine.errors import Refusal
-from state_engine.functions import FUNCTIONS, Reply, call
-from state_engine.report import format_results, format_value
+from state_engine import calls
+from state_engine.config import DEFAULT_FOLDER, load_config
+from state_engine.errors import PillarRefusal, Refusal
+from state_engine.masking import Secrets
+from state_engine.minion import Minion
+from state_engine.report import Results, Shown, format_results, format_value, harmless
 
-_REFUSED = 1
-_INTERRUPTED = 130
+_REFUSED, _FAILED, _NO_PILLAR, _INTERRUPTED = 1, 2, 5, 130
+_LEVELS = ("all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet")
+_STATUSES = ("unchanged", "changed", "pending", "failed")
+# For each --state-output, the states that get only one line.
+_BRIEF = {"full": (), "changes": _STATUSES[:1], "mixed": _STATUSES[:3], "terse": _STATUSES}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parser().parse_intermixed_args(argv)
     # As an exception, SIGTERM also ends the running command and removes a half-written file.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    secrets, opts = Secrets(), dict[str, Any]()
     try:
+        minion = _minion(options)
+        secrets, opts = minion.secrets, minion.opts
+        arguments, keywords = calls.split(options.arguments)
+        unmask = keywords.pop("unmask", False)
         # Whatever a plug-in prints must stay out of the JSON.
         with redirect_stdout(sys.stderr):
-            reply = call(_configure(options), options.function, options.arguments)
-        status = (2 if options.retcode_passthrough else 1) if reply.failed else 0
+            reply = calls.call(minion, options.function, arguments, keywords)
+        status = _FAILED if isinstance(reply, Results) and reply.failed else minion.context.get("retcode", 0)
+        if unmask is True or (isinstance(reply, Shown) and options.out == "json"):
+            secrets = Secrets()
     except Refusal as refusal:
-        reply, status = Reply(list(refusal.messages)), _REFUSED
+        reply, status = list(refusal.messages), _NO_PILLAR if isinstance(refusal, PillarRefusal) else _REFUSED
     except OSError as error:
-        reply, status = Reply([str(error)]), _REFUSED
+        reply, status = [str(error)], _REFUSED
     except KeyboardInterrupt:
-        reply, status = Reply(["The run was interrupted; some states may have been applied."]), _INTERRUPTED
+        reply, status = ["The run was interrupted; some states may have been applied."], _INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, previous)
-    _write(_format(reply, options.out))
-    return status
+    _write(_format(reply, secrets, options, opts), options.out_file)
+    return status if options.retcode_passthrough or status == _INTERRUPTED else min(abs(status), 1)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -47,36 +60,86 @@ def _parser() -> argparse.ArgumentParser:
     add("--local", action="store_true", help="use the local file roots; needed unless file_client is local")
     add("-c", "--config-dir", type=Path, metavar="DIR", help=f"holds the file 'minion' ({DEFAULT_FOLDER})")
     add("--file-root", type=Path, metavar="DIR", help="use this tree as the only file root")
+    add("--pillar-root", type=Path, metavar="DIR", help="use this tree as the only pillar root")
     add("--id", help="the name that the top file matches (the host name)")
+    add("-l", "--log-level", choices=_LEVELS, metavar="LEVEL", help="debug, info, warning, error or quiet")
     add(
-        "--out", "--output", choices=("highstate", "json"), default="highstate", help="the form of the output"
+        "--out",
+        "--output",
+        choices=("highstate", "nested", "json", "yaml", "txt", "quiet"),
+        default="highstate",
     )
-    add("--retcode-passthrough", action="store_true", help="exit with 2, not 1, if a state fails")
-    add("function", help=", ".join(FUNCTIONS))
-    add("arguments", nargs="*", default=[], help="SLS names joined by commas; test=True; queue=True")
+    add("--out-indent", "--output-indent", type=int, default=4, metavar="N", help="below 0, JSON is one line")
+    add("--out-file", "--output-file", type=Path, metavar="FILE", help="write the output there")
+    add("--state-output", "--state_output", choices=_BRIEF, help="which states get more than one line")
+    add("--state-verbose", "--state_verbose", metavar="BOOL", help="False hides the unchanged states")
+    add(
+        "--retcode-passthrough",
+        action="store_true",
+        help="exit with 2 if a state fails, 5 if the pillar does",
+    )
+    add(
+        "--no-color",
+        "--no-colour",
+        "--force-color",
+        "--force-colour",
+        action="store_true",
+        help=argparse.SUPPRESS,
+    )
+    add("function", help="such as state.apply or grains.items; sys.list_functions lists them")
+    add("arguments", nargs="*", default=[], help="such as SLS names joined by commas, and test=True")
     return parser
 
 
-def _configure(options: argparse.Namespace) -> Config:
-    config = load_config(options.config_dir)
-    if not (options.local or config.local):
-        raise Refusal("rackwright-call cannot use a Salt master. Add --local, or set 'file_client: local'.")
-    return config._replace(
-        id=options.id or config.id,
-        file_roots={"base": [options.file_root]} if options.file_root else config.file_roots,
+def _minion(options: argparse.Namespace) -> Minion:
+    given = {key: getattr(options, key) for key in ("id", "log_level", "state_output", "state_verbose")}
+    for kind in ("file", "pillar"):
+        if root := getattr(options, f"{kind}_root"):
+            if not root.is_dir():
+                raise Refusal(f"{root}: The {kind} root does not exist.")
+            given[f"{kind}_roots"] = {"base": [str(root.absolute())]}
+    config = load_config(
+        options.config_dir, {key: value for key, value in given.items() if value is not None}
     )
+    if not (options.local or options.file_root or config.options["file_client"] == "local"):
+        raise Refusal("rackwright-call cannot use a Salt master. Add --local, or set 'file_client: local'.")
+    config.options["file_client"] = "local"
+    return Minion(config)
 
 
-def _format(reply: Reply, form: str) -> str:
-    if form == "json":
-        return json.dumps({"local": reply.value}, indent=4, default=str)
-    return format_results(reply.value) if reply.holds_results else format_value(reply.value)
+def _format(reply: Any, secrets: Secrets, options: argparse.Namespace, opts: dict[str, Any]) -> str:
+    value = secrets.mask(reply.data if isinstance(reply, Shown) else reply)
+    if options.out == "json":
+        indent = options.out_indent if options.out_indent >= 0 else None
+        return json.dumps({"local": value}, indent=indent, default=str)
+    if options.out == "yaml":
+        from state_engine.render.serializers import dump_yaml
+
+        return dump_yaml(json.loads(json.dumps({"local": value}, default=str)), default_flow_style=False)
+    if options.out == "txt":
+        return "\n".join(f"local: {line}" for line in harmless(str(value)).split("\n"))
+    if options.out == "quiet":
+        return ""
+    if not isinstance(reply, Results) or options.out == "nested":
+        return format_value(value)
+    changes_only = str(opts["state_verbose"]).lower() == "false"
+    brief = _BRIEF.get(opts["state_output"].removesuffix("_id"), ())
+    return format_results(value, changes_only=changes_only, brief=brief)
 
 
-def _write(text: str) -> None:
+def _write(text: str, path: Path | None) -> None:
     encoding = sys.stdout.encoding
     try:
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        if path:
+            path.write_text(f"{text}\n", errors="backslashreplace")
+        elif text:
+            print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
     except BrokenPipeError:
         # Python flushes again at exit, and would complain about the same pipe.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        if not path:
+            raise
+        # The run has happened, so its results must not be lost.
+        print(f"{path} cannot be written: {error.strerror}.", file=sys.stderr)
+        _write(text, None)

@@ -1,72 +1,144 @@
-"""Reads the options that the engine uses from a Salt minion's configuration folder."""
+"""Reads a Salt minion's configuration folder."""
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from state_engine.errors import Refusal
+from state_engine.nested import merged
 from state_engine.source import Source, read_text
 
 DEFAULT_FOLDER = Path("/etc/salt")
-_KINDS: dict[str, tuple[type | tuple[type, ...], str]] = {
-    "id": ((str, int), "text"),
-    "file_roots": (dict, "a mapping from environments to lists of folders"),
-    "grains": (dict, "a mapping"),
-    "cachedir": (str, "the path of a folder"),
-    "file_client": (str, "text"),
-    "test": (bool, "true or false"),
+# A default also gives the option's type; None stands for text.
+DEFAULTS: dict[str, Any] = {
+    "id": None,
+    "file_client": "remote",
+    "file_roots": {"base": ["/srv/salt"]},
+    "pillar_roots": {"base": ["/srv/pillar"]},
+    "fileserver_followsymlinks": False,
+    "root_dir": "/",
+    "cachedir": None,
+    "lock_file": None,
+    "grains": {},
+    "nodegroups": {},
+    "saltenv": None,
+    "pillarenv": None,
+    "state_top": "top.sls",
+    "state_top_saltenv": None,
+    "top_file_merging_strategy": "merge",
+    "default_top": "base",
+    "env_order": [],
+    "pillar_merge_lists": False,
+    "pillar_source_merging_strategy": "smart",
+    "pillar_raise_on_missing": False,
+    "renderer": "jinja|yaml",
+    "jinja_env": {},
+    "jinja_sls_env": {},
+    "gpg_keydir": None,
+    "secret_keys": [],
+    "test": False,
+    "failhard": False,
+    "strict": True,
+    "state_auto_order": True,
+    "state_output": "full",
+    "state_verbose": True,
+    "log_level": "warning",
 }
+_CHOICES = {
+    "top_file_merging_strategy": ("merge", "same", "merge_all"),
+    "pillar_source_merging_strategy": ("smart", "recurse", "overwrite"),
+}
+# Ignoring one of these would apply other states, or other data, than Salt does.
+_UNSUPPORTED = ("ext_pillar", "gitfs_remotes", "master_tops", "decrypt_pillar", "disabled_requisites")
+_KINDS = {str: "text", bool: "true or false", dict: "a mapping", list: "a list"}
 
 
 class Config(NamedTuple):
     id: str
     file_roots: dict[str, list[Path]]
+    pillar_roots: dict[str, list[Path]]
     grains: dict[str, Any]
     cachedir: Path
-    local: bool = False
-    test: bool = False
+    lock_file: Path
+    # Every option, the unknown ones too: templates read them as `opts`.
+    options: dict[str, Any]
 
 
-def load_config(folder: Path | None) -> Config:
+def load_config(folder: Path | None, overrides: Mapping[str, Any] | None = None) -> Config:
     if folder is not None and not folder.is_dir():
         raise Refusal(f"{folder}: The configuration folder does not exist.")
     folder = folder or DEFAULT_FOLDER
-    options: dict[str, Any] = {}
+    given: dict[str, Any] = {}
     for path in [folder / "minion", *sorted(folder.glob("minion.d/*.conf"))]:
-        options |= _read_options(path)
-    file_roots = options.get("file_roots", {"base": ["/srv/salt"]})
+        given = merged(given, _read_options(path))
+    options = {**DEFAULTS, **given, **(overrides or {})}
+    cachedir = Path(options["cachedir"] or _default_cachedir(options["root_dir"])).absolute()
+    options |= {
+        "id": str(options["id"] or _machine_id(folder)),
+        "cachedir": str(cachedir),
+        "config_dir": str(folder),
+        "conf_file": str(folder / "minion"),
+        "__cli": "salt-call",
+        "__role": "minion",
+    }
     return Config(
-        id=str(options.get("id") or os.uname().nodename),
-        file_roots={str(env): [Path(each) for each in folders] for env, folders in file_roots.items()},
-        grains=_read_mapping(folder / "grains") | options.get("grains", {}),
-        cachedir=Path(options.get("cachedir") or _default_cachedir()),
-        local=options.get("file_client") == "local",
-        test=options.get("test", False),
+        id=options["id"],
+        file_roots=_folders(options["file_roots"]),
+        pillar_roots=_folders(options["pillar_roots"]),
+        grains=merged(read_mapping(folder / "grains"), options["grains"]),
+        cachedir=cachedir,
+        lock_file=Path(options["lock_file"] or cachedir / "state.lock"),
+        options=options,
     )
 
 
-def _default_cachedir() -> Path:
-    if os.geteuid() == 0:
-        return Path("/var/cache/rackwright")
+def _machine_id(folder: Path) -> str:
+    remembered = folder / "minion_id"
+    return (remembered.is_file() and read_text(remembered, str(remembered)).strip()) or os.uname().nodename
+
+
+def machine_lock_file() -> Path:
+    """The lock of every run that has the default configuration."""
+    return _default_cachedir("/") / "state.lock"
+
+
+def _default_cachedir(root_dir: str) -> Path:
+    if root_dir != "/" or os.geteuid() == 0:
+        return Path(root_dir, "var/cache/rackwright")
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rackwright"
 
 
+def _folders(roots: Mapping[Any, list[str]]) -> dict[str, list[Path]]:
+    return {str(env): [path for each in folders for path in _expand(each)] for env, folders in roots.items()}
+
+
+def _expand(pattern: str) -> list[Path]:
+    path = Path(pattern).absolute()
+    if "*" not in pattern or path.exists():
+        return [path]
+    return sorted(each for each in Path("/").glob(str(path.relative_to("/"))) if each.is_dir())
+
+
 def _read_options(path: Path) -> dict[str, Any]:
-    options = {
-        key: value for key, value in _read_mapping(path).items() if key in _KINDS and value is not None
-    }
+    options = {key: value for key, value in read_mapping(path).items() if value is not None}
     for key, value in options.items():
-        kind, description = _KINDS[key]
-        if not isinstance(value, kind):
-            raise Refusal(f"{path}: {key!r} must be {description}.")
-    for env, folders in options.get("file_roots", {}).items():
-        if not isinstance(folders, list) or not all(isinstance(each, str) for each in folders):
-            raise Refusal(f"{path}: 'file_roots' must give a list of folders for {env!r}.")
+        if key in _UNSUPPORTED and value:
+            raise Refusal(f"{path}: The option {key!r} is not supported.")
+        kind = str if DEFAULTS.get(key) is None else type(DEFAULTS[key])
+        if key in DEFAULTS and not (isinstance(value, kind) or (kind is str and type(value) is int)):
+            raise Refusal(f"{path}: {key!r} must be {_KINDS[kind]}.")
+        if key in _CHOICES and value not in _CHOICES[key]:
+            raise Refusal(f"{path}: {key!r} must be one of {', '.join(_CHOICES[key])}.")
+    for key in ("file_roots", "pillar_roots"):
+        for env, folders in options.get(key, {}).items():
+            if not isinstance(folders, list) or not all(isinstance(each, str) for each in folders):
+                raise Refusal(f"{path}: {key!r} must give a list of folders for {env!r}.")
     return options
 
 
-def _read_mapping(path: Path) -> dict[str, Any]:
+def read_mapping(path: Path) -> dict[str, Any]:
     if not path.exists():
         return {}
     text = read_text(path, str(path))
@@ -76,7 +148,7 @@ def _read_mapping(path: Path) -> dict[str, Any]:
     except ValueError:
         from state_engine.render.yaml_reader import read_yaml
 
-        data = read_yaml(Source(str(path), text)).data
+        data = read_yaml(Source(str(path), text))
     if not isinstance(data, dict | None):
         raise Refusal(f"{path}:1: The file must hold 'key: value' lines.")
     return data or {}

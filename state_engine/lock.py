@@ -1,4 +1,4 @@
-"""Keeps two runs that share a cache folder from overlapping."""
+"""Keeps two runs from overlapping."""
 
 import fcntl
 import os
@@ -10,18 +10,23 @@ from state_engine.errors import Refusal
 
 
 @contextmanager
-def run_lock(cachedir: Path, *, wait: bool) -> Iterator[None]:
+def run_lock(path: Path, *, wait: bool) -> Iterator[None]:
     """The kernel drops the lock when its process ends, so a killed run leaves nothing to clean up."""
     try:
-        cachedir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor = os.open(cachedir / "state.lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     except OSError as error:
-        raise Refusal(f"The cachedir {cachedir} cannot be used: {error.strerror}.") from None
+        raise Refusal(f"The lock file {path} cannot be used: {error.strerror}.") from None
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError:
-            raise Refusal("Another state run is in progress. Add queue=True to wait for it.") from None
+            holder = os.read(descriptor, 20).decode(errors="replace").strip()
+            raise Refusal(
+                f"Another state run is in progress{f', as process {holder}' if holder.isdecimal() else ''}."
+                " Add queue=True to wait for it."
+            ) from None
+        os.pwrite(descriptor, f"{os.getpid():<20}".encode(), 0)
         yield
     finally:
         os.close(descriptor)

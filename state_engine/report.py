@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Container, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
 
 # Controls other than tab and line feed, marks that reorder text, and surrogates, which cannot be printed.
 _HARMFUL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -11,10 +12,25 @@ _INDENT = "    "
 _DEEPEST = 20
 
 
-def format_results(results: dict[str, Any], *, changes_only: bool = False) -> str:
+class Results(dict[str, dict[str, Any]]):
+    """The results of a run, as opposed to any other mapping that a function returns."""
+
+    @property
+    def failed(self) -> bool:
+        return any(result["result"] is False for result in self.values())
+
+
+class Shown(NamedTuple):
+    """Data that was asked for as it is. Programs compare it, so JSON has it with its secrets."""
+
+    data: Any
+
+
+def format_results(results: dict[str, Any], *, changes_only: bool = False, brief: Container[str] = ()) -> str:
     """The states in the order of the run, then a summary of all. Results may come from an untrusted host.
 
-    With `changes_only`, states that succeeded without changes are only counted.
+    With `changes_only`, states that succeeded without changes are only counted. Those whose status is in
+    `brief` get one line.
     """
     entries = [
         (key, value if isinstance(value, dict) else {"comment": value}) for key, value in results.items()
@@ -26,22 +42,22 @@ def format_results(results: dict[str, Any], *, changes_only: bool = False) -> st
         status = _status(result)
         counts[status] += 1
         if status != "unchanged" or not changes_only:
-            lines += _state_lines(str(key), result, status)
+            lines += islice(_state_lines(str(key), result, status), 1 if status in brief else None)
     tally = ", ".join(
         f"{counts[status]} {status}" for status in ("unchanged", "changed", "pending", "failed")
     )
     milliseconds = sum(_number(result.get("duration")) for _, result in entries)
     lines.append(f"{len(entries)} state{'' if len(entries) == 1 else 's'} in {milliseconds:.0f} ms: {tally}")
-    return _harmless(lines)
+    return harmless("\n".join(lines))
 
 
 def format_value(value: Any) -> str:
     """Any other reply, such as grains or a list of errors, as an indented outline."""
-    return _harmless(list(_outline(value, 0)))
+    return harmless("\n".join(_outline(value, 0)))
 
 
-def _harmless(lines: list[str]) -> str:
-    return _HARMFUL.sub(lambda found: ascii(found[0])[1:-1], "\n".join(lines))
+def harmless(text: str) -> str:
+    return _HARMFUL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _number(value: Any) -> float:

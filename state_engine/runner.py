@@ -1,86 +1,185 @@
-"""Takes compiled steps one by one: requisites, guards, plan, apply."""
+"""Takes a compiled program turn by turn: requisites, guards, plan, apply, and at last the listeners."""
 
+import os
 import time
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from state_engine.compiler.lowdata import Chunk
-from state_engine.compiler.steps import Step
-from state_engine.errors import Refusal
+from state_engine.compiler.steps import Program, Step
+from state_engine.conditions import Conditions
+from state_engine.errors import describe
 from state_engine.files.forecast import Forecast
-from state_engine.plugin import Context, Missing, Outcome, Plan, StateFailed
-from state_engine.render.renderer import Renderer
+from state_engine.masking import MASK
+from state_engine.plugin import Context, Missing, Outcome, Plan
+from state_engine.report import Results
+
+if TYPE_CHECKING:
+    from state_engine.minion import Minion
+
+_Marked = tuple[Outcome, dict[str, bool]]
 
 
 class Run:
-    def __init__(self, renderer: Renderer, *, test: bool) -> None:
-        self._renderer = renderer
-        self._test = test
+    def __init__(self, minion: "Minion", program: Program) -> None:
+        self._minion = minion
+        self._program = program
+        self._test: bool = minion.opts["test"]
         self._forecast = Forecast()
-        self._outcomes: dict[Chunk, Outcome] = {}
+        self._conditions = Conditions()
+        self._results = Results()
 
-    def take(self, steps: list[Step]) -> dict[str, dict[str, Any]]:
+    def take(self) -> Results:
         """The results in Salt's shape, in the order of the run."""
-        results = {}
-        for number, step in enumerate(steps):
-            start_time, started = datetime.now().astimezone(), time.perf_counter()
-            outcome, marks = self._attempt(step)
-            self._outcomes[step.chunk] = outcome
-            results[step.chunk.key] = {
-                "name": step.chunk.name,
-                "changes": outcome.changes,
-                "result": outcome.result,
-                "comment": outcome.comment,
-                "__sls__": step.chunk.declaration.sls,
-                "__id__": step.chunk.declaration.id,
-                "__run_num__": number,
-                "start_time": start_time.time().isoformat("microseconds"),
-                "duration": round((time.perf_counter() - started) * 1000, 3),
-                **marks,
-            }
-        return results
+        for chunk, dry in self._program.turns:
+            if dry:
+                self._conditions.looks[chunk] = self._attempt(chunk, look=True)[0]
+                continue
+            started = time.time()
+            outcome, marks = self._with_retries(chunk)
+            self._conditions.outcomes[chunk] = outcome
+            self._record(chunk, chunk.declaration.id, chunk.declaration.function, outcome, marks, started)
+            if self._fails_hard(chunk, outcome):
+                break
+        for chunk in dict.fromkeys(self._listeners()):
+            started = time.time()
+            outcome, marks = self._guarded(chunk, self._context(chunk, ()), look=False, listener=True)
+            self._record(chunk, f"listener_{chunk.declaration.id}", "mod_watch", outcome, marks, started)
+            if self._fails_hard(chunk, outcome):
+                break
+        return self._results
 
-    def _attempt(self, step: Step) -> tuple[Outcome, dict[str, bool]]:
+    def _fails_hard(self, chunk: Chunk, outcome: Outcome) -> bool:
+        if outcome.result is not False or self._test:
+            return False
+        own = self._program.steps[chunk].controls.failhard
+        return bool(self._minion.opts["failhard"] if own is None else own)
+
+    def _listeners(self) -> Iterator[Chunk]:
+        outcomes = self._conditions.outcomes
+        changed = {chunk for chunk, outcome in outcomes.items() if outcome.changes}
+        for chunk, requisites in self._program.graph.items() if changed else ():
+            if any(not changed.isdisjoint(edge.group.chunks) for edge in requisites.get("listen", ())):
+                yield chunk
+            for edge in requisites.get("listen_in", ()) if chunk in changed else ():
+                yield from edge.group.chunks
+
+    def _record(
+        self,
+        chunk: Chunk,
+        state_id: str,
+        function: str,
+        outcome: Outcome,
+        marks: dict[str, bool],
+        started: float,
+    ) -> None:
+        name = chunk.name
+        if self._program.steps[chunk].controls.no_log:
+            outcome = Outcome(MASK, {"hidden": MASK} if outcome.changes else {}, outcome.result)
+            name = f"{MASK}{chunk.position_in_names or ''}" if name != chunk.declaration.id else name
+        self._results[f"{chunk.declaration.module}_|-{state_id}_|-{name}_|-{function}"] = {
+            "name": name,
+            "changes": dict(outcome.changes),
+            "result": outcome.result,
+            "comment": outcome.comment,
+            "__sls__": chunk.declaration.sls,
+            "__id__": state_id,
+            "__run_num__": len(self._results),
+            "start_time": datetime.fromtimestamp(started).time().isoformat("microseconds"),  # noqa: DTZ006
+            "duration": round(max(time.time() - started, 0) * 1000, 3),
+            **marks,
+        }
+
+    def _with_retries(self, chunk: Chunk) -> _Marked:
+        retry = self._program.steps[chunk].controls.retry
+        outcome, marks = self._attempt(chunk, look=False)
+        if retry is None or self._test or marks:
+            return outcome, marks
+        from random import uniform
+
+        earlier: list[str] = []
+        changes: dict[str, Any] = {}
+        while outcome.result != retry.until and len(earlier) + 1 < retry.attempts and not marks:
+            earlier.append(f"Attempt {len(earlier) + 1}: {outcome.comment}")
+            changes |= outcome.changes
+            time.sleep(retry.interval + uniform(0, retry.splay))
+            self._minion.forget()
+            outcome, marks = self._attempt(chunk, look=False)
+        return Outcome(
+            "\n".join([*earlier, outcome.comment]), changes | {**outcome.changes}, outcome.result
+        ), marks
+
+    def _attempt(self, chunk: Chunk, *, look: bool) -> _Marked:
         """The outcome, and the extra result keys that mark a skipped state."""
-        if held_back := self._held_back(step):
+        held_back, watched = self._conditions.verdict(self._program.graph[chunk], dry=look)
+        if held_back:
+            if not look and held_back.comment != "No changes detected":
+                self._conditions.skipped.add(chunk)
             return held_back, {"__state_ran__": False}
-        context = Context(step.chunk.declaration.env, self._renderer, self._forecast)
+        return self._guarded(chunk, self._context(chunk, watched), look=look, listener=False)
+
+    def _context(self, chunk: Chunk, watched: tuple[str, ...]) -> Context:
+        controls = self._program.steps[chunk].controls
+        env, shell = controls.saltenv or chunk.declaration.env, controls.shell_from(self._minion.shell)
+        paths = partial(self._required_paths, chunk)
+        return Context(self._minion, env, self._forecast, shell, chunk.as_lowdata, watched, paths)
+
+    def _required_paths(self, chunk: Chunk) -> list[str]:
+        required = (
+            each for edge in self._program.graph[chunk].get("require", ()) for each in edge.group.chunks
+        )
+        return [
+            self._program.steps[each].state.name for each in required if each.declaration.module == "file"
+        ]
+
+    def _guarded(self, chunk: Chunk, context: Context, *, look: bool, listener: bool) -> _Marked:
+        step = self._program.steps[chunk]
+        umask = None if step.controls.umask is None else os.umask(step.controls.umask)
         try:
-            if reason := step.guards.reason_to_skip(step.state, context):
+            if reason := step.controls.reason_to_skip(context):
                 return Outcome(reason), {"skip_watch": True}
-            outcome = self._carry_out(step.state.plan(context))
-            if outcome.result is not False and not outcome.changes and self._any_changed(step, "watch"):
-                outcome = self._carry_out(step.state.mod_watch(context) or outcome)
+            outcome = self._carry_out(step, context, look=look, watch=listener)
+            if context.watched and outcome.result is not False and not step.state.answers_watch(outcome):
+                outcome = _followed_by(outcome, self._carry_out(step, context, look=look, watch=True))
         except Exception as error:  # One state's fault must not lose the results of the others.
             outcome = self._failure(error)
+        finally:
+            if umask is not None:
+                os.umask(umask)
         return outcome, {}
 
-    def _held_back(self, step: Step) -> Outcome | None:
-        needed = [edge.target for kind in ("require", "watch") for edge in step.requisites.get(kind, ())]
-        failed = [chunk.declaration for chunk in needed if self._outcomes[chunk].result is False]
-        if failed:
-            names = dict.fromkeys(f"{declaration.sls}.{declaration.id}" for declaration in failed)
-            return Outcome(f"Not run, because a requisite failed: {', '.join(names)}", result=False)
-        if "onchanges" in step.requisites and not self._any_changed(step, "onchanges"):
-            return Outcome("Not run, because no onchanges requisite changed")
-        return None
-
-    def _any_changed(self, step: Step, kind: str) -> bool:
-        outcomes = (self._outcomes[edge.target] for edge in step.requisites.get(kind, ()))
-        return any(outcome.changes and outcome.result is not False for outcome in outcomes)
-
-    def _carry_out(self, plan: Plan | Outcome) -> Outcome:
-        if isinstance(plan, Outcome):
-            return plan
-        if not self._test:
-            return plan.apply()
-        self._forecast.expect(plan.effects)
-        return Outcome(plan.comment, plan.changes, result=None)
+    def _carry_out(self, step: Step, context: Context, *, look: bool, watch: bool) -> Outcome:
+        state, controls = step.state, step.controls
+        if look or self._test:
+            plan = state.predict(context, watch=watch)
+        else:
+            plan = state.mod_watch(context) if watch else state.plan(context)
+        if not isinstance(plan, Plan):
+            return plan if look or self._forecast.changed else controls.checked(plan, context)
+        if look or self._test:
+            if not look:
+                self._forecast.expect(plan.effects)
+            return Outcome(plan.comment, plan.changes, result=None)
+        try:
+            outcome = plan.apply()
+        finally:
+            if plan.effects is None or plan.effects.uncertain or plan.effects.facts:
+                self._minion.forget()
+        if controls.reload_grains or controls.reload_pillar or controls.reload_modules:
+            self._minion.reload(*["grains"] * controls.reload_grains, *["pillar"] * controls.reload_pillar)
+        return controls.checked(outcome, context)
 
     def _failure(self, error: Exception) -> Outcome:
         if isinstance(error, Missing) and self._forecast.uncertain:
             comment = f"{error}; this state fails unless an earlier one makes it"
             return Outcome(comment, {"missing": str(error)}, result=None)
-        if isinstance(error, StateFailed | Refusal | OSError):
-            return Outcome(str(error), result=False)
-        return Outcome(f"The state raised {type(error).__name__}: {error}", result=False)
+        return Outcome(describe(error), result=False)
+
+
+def _followed_by(first: Outcome, reaction: Outcome) -> Outcome:
+    if not first.changes:
+        return reaction
+    result = None if first.result is None and reaction.result else reaction.result
+    return Outcome(f"{first.comment}\n{reaction.comment}", {**first.changes, **reaction.changes}, result)

@@ -1,17 +1,25 @@
-"""Runs shell commands with bounded output and an optional time limit."""
+"""Runs commands with bounded output and an optional time limit."""
 
 import os
-import selectors
+import pwd
 import signal
-import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from state_engine.errors import Missing, StateFailed
+from state_engine.nested import as_list
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 KEPT_AT_EACH_END = 128 * 1024
+# For output that is read and not shown, such as the list of packages.
+LONGEST_ANSWER = 32 * 2**20
+_SYSTEM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _POLL_SECONDS = 0.05
 # A daemon that the command started may hold the pipes open for ever.
 _DRAIN_SECONDS = 0.5
@@ -24,47 +32,97 @@ class Finished(NamedTuple):
     stderr: str
     timed_out: bool
 
+    @property
+    def complaint(self) -> str:
+        return "it ran out of time" if self.timed_out else (self.stderr or self.stdout)[-2000:]
+
 
 class _Capture:
     """Keeps the start and the end of a stream: one says what began, the other what went wrong."""
 
-    def __init__(self) -> None:
+    def __init__(self, at_each_end: int) -> None:
+        self._each = at_each_end
         self._kept = bytearray()
         self._dropped = 0
 
     def add(self, data: bytes) -> None:
         self._kept += data
-        excess = len(self._kept) - 2 * KEPT_AT_EACH_END
+        excess = len(self._kept) - 2 * self._each
         if excess > 0:
-            del self._kept[KEPT_AT_EACH_END : KEPT_AT_EACH_END + excess]
+            del self._kept[self._each : self._each + excess]
             self._dropped += excess
 
     def text(self) -> str:
         gap = f"\n[{self._dropped} bytes left out]\n".encode() if self._dropped else b""
-        data = self._kept[:KEPT_AT_EACH_END] + gap + self._kept[KEPT_AT_EACH_END:]
+        data = self._kept[: self._each] + gap + self._kept[self._each :]
         # NUL is replaced too, because databases refuse to store it in text.
         return data.decode(errors="replace").replace("\0", "\ufffd").rstrip()
 
 
-@dataclass(frozen=True)
-class Shell:
-    program: str
-    cwd: Path | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
-    timeout: float | None = None
+def environment(value: Any) -> dict[str, str]:
+    variables = {}
+    for mapping in as_list(value):
+        if not isinstance(mapping, dict):
+            raise ValueError("it must be a list of '- NAME: value' lines.")
+        for name, setting in mapping.items():
+            if not isinstance(setting, str | int | float):
+                raise ValueError(f"the value of {name} must be text; quote it.")
+            variables[str(name)] = str(setting)
+    return variables
 
-    def run(self, command: str) -> Finished:
-        stdout, stderr = _Capture(), _Capture()
-        with subprocess.Popen(
-            [self.program, "-c", command],
-            cwd=self.cwd or _home(),
-            env={**os.environ, **self.env},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            # A process group of its own lets a timeout end the command's children too.
-            start_new_session=True,
-        ) as process:
+
+def search_path() -> str:
+    """Under cron or sudo, PATH may lack the folders that hold useradd and its like."""
+    folders = [*filter(None, os.environ.get("PATH", "").split(":")), *_SYSTEM_FOLDERS]
+    return ":".join(dict.fromkeys(folders))
+
+
+def which(program: str) -> str | None:
+    import shutil
+
+    return shutil.which(program, path=search_path())
+
+
+class Shell(NamedTuple):
+    program: str
+    cwd: str | None = None
+    env: Mapping[str, str] = MappingProxyType({})
+    prepend_path: str | None = None
+    user: str | None = None
+    umask: int | None = None
+    timeout: float | None = None
+    success_retcodes: tuple[int, ...] = ()
+
+    def can_start(self) -> bool:
+        try:
+            self._account()
+        except Missing:
+            return False
+        return not self.cwd or Path(self.cwd).is_dir()
+
+    def accepts(self, finished: Finished) -> bool:
+        return not finished.timed_out and (finished.retcode == 0 or finished.retcode in self.success_retcodes)
+
+    def ask(self, *words: str, stdin: str | None = None) -> Finished:
+        """Runs a program whose output is to be read: without a shell, and in English."""
+        plain = self._replace(env={"LC_ALL": "C.UTF-8", "LANGUAGE": "", **(self.env or {})})
+        return plain.run(words, stdin=stdin, at_each_end=LONGEST_ANSWER)
+
+    def check(self, *words: str, stdin: str | None = None) -> str:
+        """Like `ask`, but gives only the output, and fails the state if the program fails."""
+        finished = self.ask(*words, stdin=stdin)
+        if finished.retcode != 0:
+            raise StateFailed(
+                f"{Path(words[0]).name} exited with status {finished.retcode}: {finished.complaint}"
+            )
+        return finished.stdout
+
+    def run(
+        self, command: str | Sequence[str], *, stdin: str | None = None, at_each_end: int = KEPT_AT_EACH_END
+    ) -> Finished:
+        stdout, stderr = _Capture(at_each_end), _Capture(KEPT_AT_EACH_END)
+        words = [self.program, "-c", command] if isinstance(command, str) else list(command)
+        with self._start(words, stdin) as process:
             try:
                 self._follow(process, stdout, stderr)
             finally:
@@ -74,8 +132,54 @@ class Shell:
                         os.killpg(process.pid, signal.SIGKILL)
         return Finished(process.pid, process.returncode, stdout.text(), stderr.text(), unfinished)
 
-    def _follow(self, process: subprocess.Popen[bytes], stdout: _Capture, stderr: _Capture) -> None:
+    def _account(self) -> pwd.struct_passwd | None:
+        try:
+            return pwd.getpwnam(self.user) if self.user else None
+        except KeyError:
+            raise Missing(f"The user {self.user} does not exist") from None
+
+    def _start(self, words: list[str], stdin: str | None) -> "Popen[bytes]":
+        import subprocess
+
+        account = self._account()
+        env = {**os.environ, "PATH": search_path()}
+        identity: dict[str, Any] = {}
+        if account and account.pw_uid != os.geteuid():
+            # The caller's own variables may hold its credentials.
+            env = {
+                key: value for key, value in env.items() if key == "PATH" or key.startswith(("LANG", "LC_"))
+            }
+            env |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
+            groups = os.getgrouplist(account.pw_name, account.pw_gid)
+            identity = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups}
+        env |= self.env or {}
+        if self.prepend_path:
+            env["PATH"] = f"{self.prepend_path}:{env['PATH']}"
+        home = env.get("HOME", "/")
+        with os.fdopen(os.memfd_create("stdin"), "w+b") as given:
+            given.write((stdin or "").encode(errors="surrogateescape"))
+            given.seek(0)
+            try:
+                return subprocess.Popen(
+                    words,
+                    cwd=self.cwd or (home if os.access(home, os.X_OK) else "/"),
+                    env=env,
+                    umask=-1 if self.umask is None else self.umask,
+                    stdin=subprocess.DEVNULL if stdin is None else given,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    # A process group of its own lets a timeout end the command's children too.
+                    start_new_session=True,
+                    **identity,
+                )
+            except FileNotFoundError as error:
+                raise Missing(f"{error.filename} is not installed or does not exist") from None
+
+    def _follow(self, process: "Popen[bytes]", stdout: _Capture, stderr: _Capture) -> None:
         """Returns when the command has ended or its time is up."""
+        import selectors
+        import subprocess
+
         assert process.stdout is not None
         assert process.stderr is not None
         deadline = time.monotonic() + (self.timeout or float("inf"))
@@ -92,10 +196,3 @@ class Shell:
                     deadline = min(deadline, time.monotonic() + _DRAIN_SECONDS)
         with suppress(subprocess.TimeoutExpired):
             process.wait(deadline - time.monotonic() if self.timeout else None)
-
-
-def _home() -> Path:
-    with suppress(RuntimeError):
-        if os.access(home := Path.home(), os.X_OK):
-            return home
-    return Path("/")

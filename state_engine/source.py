@@ -1,9 +1,10 @@
 """The text of a tree's files, and places in it that errors can point to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from state_engine.errors import Refusal
 
@@ -33,6 +34,10 @@ def read_text(path: Path, name: str) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise Refusal(f"{name}: Cannot be read: {error.strerror}.") from None
+    return decode_text(data, name)
+
+
+def decode_text(data: bytes, name: str) -> str:
     if b"\0" in data:
         raise Refusal(f"{name}:1: The file is UTF-16 or binary. Save it as UTF-8.")
     try:
@@ -51,11 +56,13 @@ class Source:
     def __init__(self, name: str, text: str, trace: Callable[[], list[str]] | None = None) -> None:
         self.name = name
         self.text = text
+        # The line of each key or item, by the id of its dict or list. The data itself stays plain.
+        self.lines: dict[int, list[int]] = {}
         self._trace = trace
         self._origins: list[str] | None = None
 
     @cached_property
-    def _lines(self) -> list[str]:
+    def _text_lines(self) -> list[str]:
         return self.text.split("\n")
 
     def locate(self, line: int) -> str:
@@ -69,7 +76,7 @@ class Source:
 
     def likely_cause(self, line: int) -> str:
         """Names a character on the line that looks like YAML's syntax and is not."""
-        text = "".join(self._lines[line - 1 : line])
+        text = "".join(self._text_lines[line - 1 : line])
         if text.lstrip(" ").startswith("\t"):
             return " The line is indented with a tab; use spaces."
         for character, description in _LOOKALIKES.items():
@@ -84,6 +91,17 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return self.source.locate(self.line)
+
+    def entries(self, container: dict[Any, Any] | list[Any]) -> Iterator[tuple[Any, Any, "Place"]]:
+        """The key (or index), value and place of everything in a dict or list that stands here."""
+        source = self.source
+        lines = source.lines.get(id(container), ())
+        items = container.items() if isinstance(container, dict) else enumerate(container)
+        for (key, value), line in zip(items, lines if len(lines) == len(container) else repeat(self.line)):  # noqa: B905
+            yield key, value, Place(source, line)
+
+    def of(self, container: dict[Any, Any], key: Any) -> "Place":
+        return next(place for each, _, place in self.entries(container) if each == key)
 
     def refusal(self, message: str) -> Refusal:
         return Refusal(f"{self}: {message}{self.source.likely_cause(self.line)}")

@@ -1,58 +1,98 @@
 """A state tree as one machine sees it: the whole path from top file to results."""
 
-from typing import Any
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
-from state_engine.compiler.highdata import render_highdata
-from state_engine.compiler.requisites import as_lowdata
-from state_engine.compiler.steps import Step, compile_steps
-from state_engine.compiler.top import Wanted, match_top
-from state_engine.config import Config
-from state_engine.grains import collect_grains
+from state_engine.compiler.highdata import Highdata, render_highdata
+from state_engine.compiler.lowdata import compile_lowdata
+from state_engine.compiler.sls_files import Wanted
+from state_engine.compiler.steps import Program, bind_all, schedule
+from state_engine.compiler.top import state_top
+from state_engine.errors import Problems, Refusal, nearest, shortened
 from state_engine.lock import run_lock
-from state_engine.render.renderer import Renderer
-from state_engine.roots import Roots
+from state_engine.report import Results
 from state_engine.runner import Run
+
+if TYPE_CHECKING:
+    from state_engine.minion import Minion
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Compiling makes much and frees little, so looking for garbage meanwhile is a third of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Tree:
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self._renderer = Renderer(Roots(config.file_roots), collect_grains(config))
+    """The named SLS files, or with None those that the top file gives this machine."""
 
-    def top(self) -> dict[str, list[str]]:
-        matches: dict[str, list[str]] = {}
-        for wanted in self._wanted(None):
-            matches.setdefault(wanted.env, []).append(wanted.sls)
-        return matches
+    def __init__(self, minion: "Minion", names: list[str] | None) -> None:
+        self._minion = minion
+        self._names = names
+        self.problems = Problems()
 
-    def lowstate(self) -> list[dict[str, Any]]:
-        steps = sorted(self._compile(self._wanted(None)), key=lambda step: step.chunk.sort_key())
-        return [as_lowdata(step.chunk, step.requisites) for step in steps]
+    def wanted(self) -> list[Wanted]:
+        self._minion.pillar  # noqa: B018 - A broken pillar stops the run even if no template reads it.
+        if self._names is None:
+            return state_top(self._minion.renderer)
+        return [Wanted(self._minion.env, name) for name in self._names]
 
-    def apply(self, names: list[str] | None, *, test: bool, wait: bool) -> dict[str, dict[str, Any]]:
-        """Applies the named SLS files, or with None those that the top file gives this machine."""
-        with run_lock(self._config.cachedir, wait=wait):
-            wanted = self._wanted(names)
-            if not wanted:
-                return self._no_match()
-            return Run(self._renderer, test=test).take(self._compile(wanted))
+    def highdata(self) -> Highdata:
+        return render_highdata(self._minion.renderer, self.wanted(), self.problems)
 
-    def _wanted(self, names: list[str] | None) -> list[Wanted]:
-        if names is None:
-            return match_top(self._renderer, self._config.id)
-        return [Wanted("base", name) for name in names]
+    def lowdata(self, high: Highdata) -> list[dict[str, Any]]:
+        self.problems.refuse_if_any()
+        chunks = compile_lowdata(high, self.problems, as_salt_shows=True)
+        self.problems.refuse_if_any()
+        return [chunk.as_lowdata() for chunk in chunks]
 
-    def _compile(self, wanted: list[Wanted]) -> list[Step]:
-        return compile_steps(render_highdata(self._renderer, wanted))
+    def program(self, high: Highdata, only_id: str | None = None) -> Program:
+        """Leaves what is wrong in `problems`. With a file unread, what refers to its states is not judged."""
+        complete = not self.problems.errors
+        chunks = compile_lowdata(high, self.problems if complete else Problems())
+        complete = complete and len({chunk.declaration.id for chunk in chunks}) >= _expected(high)
+        if only_id is not None and complete and not any(each.declaration.id == only_id for each in chunks):
+            raise Refusal(f"There is no ID {only_id!r} in these SLS files.{nearest(only_id, high.states)}")
+        steps = bind_all(self._minion, chunks, self.problems)
+        return schedule(steps, high.sls_names, self.problems if complete else Problems(), only_id)
 
-    def _no_match(self) -> dict[str, dict[str, Any]]:
+    def apply(self, source: Callable[[], Highdata], *, wait: bool, only_id: str | None = None) -> Results:
+        with run_lock(self._minion.config.lock_file, wait=wait):
+            with _without_collection():
+                high = source()
+                if not (high.sls_names or self.problems.errors):
+                    return self._no_match()
+                program = self.program(high, only_id)
+                del high
+            self.problems.refuse_if_any()
+            for warning in shortened(self.problems.warnings, "warnings"):
+                self._minion.log.warning("%s", warning)
+            try:
+                return Run(self._minion, program).take()
+            finally:
+                self._minion.tidy_up()
+
+    def _no_match(self) -> Results:
         # Scripts written for Salt look for this key and shape.
-        return {
-            "no_|-states_|-states_|-None": {
-                "name": "No States",
-                "changes": {},
-                "result": False,
-                "comment": f"No top.sls in the file roots gives {self._config.id!r} any SLS",
-                "__run_num__": 0,
-            }
+        result = {
+            "name": "No States",
+            "changes": {},
+            "result": False,
+            "comment": f"No top.sls in the file roots gives {self._minion.config.id!r} any SLS",
+            "__run_num__": 0,
         }
+        return Results({"no_|-states_|-states_|-None": result})
+
+
+def _expected(high: Highdata) -> int:
+    if not (high.excluded_ids or high.excluded_sls):
+        return len(high.states)
+    return len({each.id for each in high.declarations() if not high.excludes(each)})

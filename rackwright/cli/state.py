@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rackwright.cli import output
+from rackwright.cli import output, state_trees
 from rackwright.cli.contexts import as_json, with_client
 
 if TYPE_CHECKING:
@@ -25,6 +25,10 @@ _timeout = click.option(
 @click.group()
 def state() -> None:
     """Configure hosts from the SLS tree."""
+
+
+state.add_command(state_trees.lint)
+state.add_command(state_trees.graph)
 
 
 @state.command()

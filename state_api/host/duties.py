@@ -10,6 +10,7 @@ from rackwright_common.host.duty import Duty, Host
 from rackwright_common.remote import RemoteError
 from state_api.host.engine_process import INTERRUPTED, EngineProcess
 from state_api.host.tree_cache import TreeCache
+from state_engine.config import machine_lock_file
 
 _NOT_BEGUN = None
 
@@ -56,7 +57,15 @@ class StateJobs(Duty):
                 raise
             return {"error": f"The job was not run: {error}"}
         grains = {"agent_state_dir": str(self.host.state_dir)}
-        result = self._engine.run(job, {"id": self.host.name, "file_roots": file_roots, "grains": grains})
+        config = {
+            "id": self.host.name,
+            "file_roots": file_roots,
+            "pillar_roots": {"base": []},
+            "grains": grains,
+        }
+        if self.host.sysfs == Path("/sys"):  # Simulated hosts share a machine, and need not take turns.
+            config["lock_file"] = str(machine_lock_file())
+        result = self._engine.run(job, config)
         write_atomically(entry, json.dumps(result))
         return result
 

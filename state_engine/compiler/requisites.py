@@ -2,144 +2,157 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from fnmatch import filter as filter_by_glob
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 from state_engine.compiler.lowdata import Chunk
+from state_engine.compiler.references import KEYWORDS, ORDERING, Reference, references
+from state_engine.compiler.sls_files import is_glob
 from state_engine.errors import Problems, Refusal, nearest
 from state_engine.source import Place
 
-# A chunk's requisites run in this order of kinds, wherever the SLS lists them.
-KINDS = ("require", "watch", "onchanges")
-KEYWORDS = frozenset([*KINDS, *(f"{kind}_in" for kind in KINDS)])
 _LONGEST_CYCLE_SHOWN = 20
 # Finding the nearest name reads every ID, which is too slow to do for thousands of mistakes.
 _MOST_OFFERS = 10
 
 
+@dataclass(eq=False, slots=True)
+class Group:
+    """What one reference matches. All who use it share it, so that `sls:` costs the sum, not the product."""
+
+    chunks: list[Chunk]
+
+
 class Edge(NamedTuple):
-    target: Chunk
+    group: Group
     place: Place
-    # From a `*_in` on the target, as opposed to a requisite on the chunk itself.
-    pushed: bool
+
+
+class Turn(NamedTuple):
+    chunk: Chunk
+    # Only a look at what the chunk would do, for those that have it as a `prereq`.
+    dry: bool
 
 
 Requisites = dict[str, list[Edge]]
 Graph = dict[Chunk, Requisites]
+_Node = tuple[Chunk | Group, bool]
 
 
 class _Index:
-    """Chunks by what a requisite may call them: `id`, `sls` or a module, then the value."""
-
     def __init__(self, chunks: list[Chunk], sls_names: set[str]) -> None:
-        self._positions = {chunk: position for position, chunk in enumerate(chunks)}
+        self._chunks = chunks
+        self._sls_names = sls_names
+        self._groups: dict[tuple[str, str], Group] = {}
         self._offers: dict[tuple[str, str], str] = {}
-        self._tables: dict[str, dict[str, list[Chunk]]] = defaultdict(dict)
-        self._tables["sls"] = {sls: [] for sls in sorted(sls_names)}
-        for chunk in chunks:
-            declaration = chunk.declaration
-            self._tables["sls"][declaration.sls].append(chunk)
-            for value in {declaration.id, chunk.name}:
-                self._tables["id"].setdefault(value, []).append(chunk)
-                self._tables[declaration.module].setdefault(value, []).append(chunk)
 
-    def find(self, scope: str, value: str, place: Place) -> list[Chunk]:
-        table = self._tables[scope]
-        keys = [value] if value in table else []
-        if any(character in value for character in "*?["):
-            keys += filter_by_glob(table, value)
-        if not keys:
-            raise place.refusal(
-                f"The requisite '{scope}: {value}' matches no state.{self._hint(scope, value)}"
-            )
-        return sorted({chunk for key in keys for chunk in table[key]}, key=self._positions.__getitem__)
+    @cached_property
+    def _tables(self) -> dict[str, dict[str, list[int]]]:
+        """The positions of chunks by what a requisite calls them: `id`, `sls` or a module, then a value."""
+        tables: dict[str, dict[str, list[int]]] = defaultdict(dict)
+        tables["sls"] = {sls: [] for sls in sorted(self._sls_names)}
+        for position, chunk in enumerate(self._chunks):
+            declaration = chunk.declaration
+            tables["sls"][declaration.sls].append(position)
+            for value in {declaration.id, chunk.name}:
+                tables["id"].setdefault(value, []).append(position)
+                tables[declaration.module].setdefault(value, []).append(position)
+        return tables
+
+    def find(self, reference: Reference) -> Edge:
+        scope, value, place = reference
+        if (scope, value) not in self._groups:
+            table = self._tables[scope]
+            keys = [value] if value in table else []
+            if is_glob(value):
+                keys += filter_by_glob(table, value)
+            if not keys:
+                raise place.refusal(f"The requisite {reference} matches no state.{self._hint(scope, value)}")
+            positions = sorted({position for key in keys for position in table[key]})
+            self._groups[scope, value] = Group([self._chunks[position] for position in positions])
+        return Edge(self._groups[scope, value], place)
 
     def _hint(self, scope: str, value: str) -> str:
         if scope != "sls" and value in self._tables["id"]:
-            return f" Did you mean '{self._tables['id'][value][0].declaration.module}: {value}'?"
+            return (
+                f" Did you mean '{self._chunks[self._tables['id'][value][0]].declaration.module}: {value}'?"
+            )
         if (scope, value) not in self._offers and len(self._offers) < _MOST_OFFERS:
             self._offers[scope, value] = nearest(value, self._tables[scope])
-        return self._offers.get((scope, value)) or " Is its SLS included?"
+        return self._offers.get((scope, value)) or " Is its SLS included, and not excluded?"
 
 
 def link(chunks: list[Chunk], sls_names: set[str], problems: Problems) -> Graph:
-    """Takes `chunks` in the order of their declarations, which is the order in which `*_in` adds edges."""
-    by_order = sorted(chunks, key=Chunk.sort_key)
-    index = _Index(by_order, sls_names)
-    graph: Graph = {chunk: {} for chunk in by_order}
-    for chunk in chunks:
-        for kind in KINDS:
-            for target, place in _targets(chunk, kind, index, problems):
-                graph[chunk].setdefault(kind, []).append(Edge(target, place, pushed=False))
-    for chunk in chunks:
-        for kind in KINDS:
-            for dependant, place in _targets(chunk, f"{kind}_in", index, problems):
-                graph[dependant].setdefault(kind, []).append(Edge(chunk, place, pushed=True))
+    index = _Index(chunks, sls_names)
+    graph: Graph = {chunk: {} for chunk in chunks}
+    for chunk, requisites in graph.items():
+        if KEYWORDS.isdisjoint(chunk.arguments):
+            continue
+        for kind in (*ORDERING, "listen", "listen_in"):
+            if kind in chunk.arguments:
+                with problems:
+                    if edges := [index.find(each) for each in references(kind, chunk.arguments[kind])]:
+                        requisites[kind] = edges
+    _answer_prereqs(graph)
     return graph
 
 
-def _targets(chunk: Chunk, keyword: str, index: _Index, problems: Problems) -> list[tuple[Chunk, Place]]:
-    targets: list[tuple[Chunk, Place]] = []
-    if argument := chunk.arguments.get(keyword):
-        with problems.gather():
-            if not isinstance(argument.value, list):
-                raise argument.place.refusal(f"{keyword!r} must be a list of lines such as '- file: ID'.")
-            for _, entry, place in chunk.declaration.document.entries(argument.value):
-                targets += [(target, place) for target in index.find(*_read_reference(entry, place), place)]
-    return targets
+def _answer_prereqs(graph: Graph) -> None:
+    """A `prereq` may match more chunks than the one declaration that lowdata marks as `prerequired`."""
+    for chunk, requisites in graph.items():
+        for group, place in requisites.get("prereq", ()):
+            for target in group.chunks:
+                edges = graph[target].setdefault("prerequired", [])
+                if not any(chunk in edge.group.chunks for edge in edges):
+                    edges.append(Edge(Group([chunk]), place))
 
 
-def _read_reference(entry: Any, place: Place) -> tuple[str, str]:
-    scope, value = next(iter(entry.items())) if isinstance(entry, dict) and len(entry) == 1 else ("id", entry)
-    if not isinstance(scope, str) or not isinstance(value, str):
-        raise place.refusal(
-            f"{entry!r} is not a requisite. Write '- module: ID', and quote an ID that is a number."
-        )
-    if "." in scope:
-        raise place.refusal(f"A requisite names only the module: write '{scope.partition('.')[0]}: {value}'.")
-    return scope, value
+def _needs(graph: Graph, node: _Node) -> Iterator[tuple[_Node, Place | None]]:
+    thing, dry = node
+    if isinstance(thing, Group):
+        yield from (((chunk, dry), None) for chunk in thing.chunks)
+    elif requisites := graph[thing]:
+        for kind in ORDERING[:-1] if dry else ORDERING:
+            for edge in requisites.get(kind, ()):
+                yield (edge.group, kind == "prereq"), edge.place
 
 
-def _edges(requisites: Requisites) -> Iterator[Edge]:
-    for kind in KINDS:
-        yield from requisites.get(kind, ())
-
-
-def run_order(graph: Graph) -> list[Chunk]:
-    """Takes chunks by `order`, each after its requisites, depth first."""
-    done: dict[Chunk, None] = {}
-    for start in graph:
-        # A dict serves as the stack, because it also answers "is this chunk on the path?" at once.
-        path = {start: _edges(graph[start])}
+def run_order(graph: Graph, starts: list[Chunk]) -> list[Turn]:
+    """Takes the chunks in turn, each after its requisites, depth first."""
+    done: dict[_Node, None] = {}
+    for start in starts:
+        if not graph[start]:
+            done[start, False] = None
+            continue
+        # A dict serves as the stack, because it also answers "is this on the path?" at once.
+        path: dict[_Node, Iterator[tuple[_Node, Place | None]]] = {
+            (start, False): _needs(graph, (start, False))
+        }
         while path:
-            chunk = next(reversed(path))
-            edge = next(path[chunk], None)
-            if edge is None:
+            node = next(reversed(path))
+            needed, _ = next(path[node], (None, None))
+            if needed is None:
                 path.popitem()
-                done[chunk] = None
-            elif edge.target in path:
+                done[node] = None
+            elif needed in path:
                 walked = list(path)
-                raise _cycle(graph, walked[walked.index(edge.target) :])
-            elif edge.target not in done:
-                path[edge.target] = _edges(graph[edge.target])
-    return list(done)
+                raise _cycle(graph, walked[walked.index(needed) :])
+            elif needed not in done:
+                path[needed] = _needs(graph, needed)
+    return [Turn(thing, dry) for thing, dry in done if isinstance(thing, Chunk)]
 
 
-def _cycle(graph: Graph, members: list[Chunk]) -> Refusal:
+def _cycle(graph: Graph, nodes: list[_Node]) -> Refusal:
+    if isinstance(nodes[0][0], Group):
+        nodes = nodes[1:] + nodes[:1]
+    members = [thing for thing, _ in nodes if isinstance(thing, Chunk)]
     lines = [f"{members[0].declaration.place}: These requisites form a cycle:", f"  {members[0].label}"]
-    for chunk, target in zip(members[:_LONGEST_CYCLE_SHOWN], [*members[1:], members[0]], strict=False):
-        place = next(edge.place for edge in _edges(graph[chunk]) if edge.target is target)
-        lines.append(f"  -> needs {target.label} ({place})")
+    for number, target in enumerate([*members[1:], members[0]][:_LONGEST_CYCLE_SHOWN]):
+        node, group = nodes[2 * number], nodes[2 * number + 1]
+        place = next(place for needed, place in _needs(graph, node) if needed == group)
+        lines.append(f"  -> needs {'a dry run of ' if group[1] else ''}{target.label} ({place})")
     if len(members) > _LONGEST_CYCLE_SHOWN:
         lines.append(f"  -> and {len(members) - _LONGEST_CYCLE_SHOWN} more, back to {members[0].label}")
     return Refusal("\n".join(lines))
-
-
-def as_lowdata(chunk: Chunk, requisites: Requisites) -> dict[str, Any]:
-    """The chunk as `state.show_lowstate` prints it, with what other chunks' `*_in` added."""
-    low = chunk.as_lowdata()
-    for kind, edges in requisites.items():
-        pushers = [edge.target.declaration for edge in edges if edge.pushed]
-        distinct = dict.fromkeys((each.module, each.id) for each in pushers)
-        low[kind] = [*low.get(kind, []), *({module: state_id} for module, state_id in distinct)]
-    return low

@@ -1,121 +1,119 @@
 """Chooses this machine's SLS files from the top files."""
 
-import re
-from collections.abc import Callable
-from fnmatch import fnmatchcase
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from state_engine.errors import Refusal, choices
-from state_engine.nested import look_up
+from state_engine.compiler.sls_files import Wanted, expand, read_sls
+from state_engine.errors import Problems, Refusal
 from state_engine.render.renderer import Renderer
-from state_engine.render.yaml_reader import Document
 from state_engine.source import Place
+from state_engine.targets import Subject, matches
 
-_COMPOUND = re.compile(r"\s|^[A-Z]\W?@")
 
-
-class Wanted(NamedTuple):
-    """An SLS to render, and the line that asked for it unless the command line did."""
-
+class _Target(NamedTuple):
     env: str
-    sls: str
-    place: Place | None = None
+    text: str
+    place: Place
+    options: dict[str, Any]
+    wanted: list[Wanted]
 
 
-def _match_glob(target: str, minion_id: str, grains: dict[str, Any]) -> bool:
-    if _COMPOUND.search(target):
-        raise ValueError(f"The compound target {target!r} is not supported; use a glob, a list or a grain.")
-    return fnmatchcase(minion_id, target)
+def state_top(renderer: Renderer) -> list[Wanted]:
+    opts, environments = renderer.minion.opts, renderer.roots.environments
+    strategy, name = opts["top_file_merging_strategy"], opts["state_top"].removeprefix("salt://")
+    if only := opts["saltenv"] or opts["state_top_saltenv"]:
+        targets = _read_top(renderer, only, name)
+        keeps_others = strategy == "merge_all" and not opts["saltenv"]
+        return _matched(renderer, [each for each in targets if each.env == only or keeps_others])
+    order = [env for env in opts["env_order"] if env in environments] or sorted(
+        environments, key=lambda env: env != "base"
+    )
+    tops = {env: _read_top(renderer, env, name) for env in order}
+    if strategy == "merge_all":
+        # A later top file replaces an earlier one's list for the same target.
+        latest = {(each.env, each.text): each for top in tops.values() for each in top}
+        return _matched(renderer, list(latest.values()))
+    if strategy == "same":
+        fallback = tops.get(opts["default_top"], [])
+        return _matched(renderer, [each for env in tops for each in tops[env] or fallback if each.env == env])
+    in_base = {each.env for each in tops.get("base", [])}
+    own = [each for env in tops if env not in in_base for each in tops[env] if each.env == env]
+    return _matched(renderer, tops.get("base", []) + own)
 
 
-def _match_list(target: str, minion_id: str, grains: dict[str, Any]) -> bool:
-    return minion_id in (each.strip() for each in target.split(","))
+def pillar_top(renderer: Renderer) -> list[Wanted]:
+    only = renderer.minion.opts["pillarenv"]
+    if only and only not in renderer.roots.environments:
+        raise Refusal(f"The environment {only!r} is not in 'pillar_roots'.")
+    environments = [only] if only else sorted(renderer.roots.environments, key=lambda env: env != "base")
+    targets = [each for env in environments for each in _read_top(renderer, env, "top.sls")]
+    targets.sort(key=lambda each: int(each.options.get("order", 0)))
+    return _matched(renderer, [each for each in targets if not only or each.env == only])
 
 
-def _match_grain(target: str, minion_id: str, grains: dict[str, Any]) -> bool:
-    parts = target.split(":")
-    if len(parts) < 2:
-        raise ValueError(f"The grain target {target!r} must have the form 'grain:value'.")
-    # The value may hold colons too, as a MAC address does, so every split is tried.
-    for cut in range(1, len(parts)):
-        found = look_up(grains, ":".join(parts[:cut]), [])
-        pattern = ":".join(parts[cut:]).lower()
-        values = found if isinstance(found, list | dict) else [found]
-        if any(fnmatchcase(str(value).lower(), pattern) for value in values):
-            return True
-    return False
+def _matched(renderer: Renderer, targets: list[_Target]) -> list[Wanted]:
+    if not targets:
+        return []
+    minion, problems = renderer.minion, Problems()
+    subject = Subject(minion.config.id, minion.grains, minion.pillar, minion.opts["nodegroups"])
+    by_env: dict[str, dict[str, Wanted]] = {}
+    for target in targets:
+        try:
+            if matches(subject, target.text, str(target.options.get("match", "compound"))):
+                for wanted in target.wanted:
+                    optional = bool(target.options.get("ignore_missing"))
+                    by_env.setdefault(wanted.env, {}).setdefault(
+                        wanted.sls, wanted._replace(optional=optional)
+                    )
+        except ValueError as error:
+            problems.add(target.place.refusal(str(error)))
+    problems.refuse_if_any()
+    return [wanted for names in by_env.values() for wanted in names.values()]
 
 
-_MATCHERS: dict[str, Callable[[str, str, dict[str, Any]], bool]] = {
-    "glob": _match_glob,
-    "list": _match_list,
-    "grain": _match_grain,
-}
-
-
-def match_top(renderer: Renderer, minion_id: str) -> list[Wanted]:
-    wanted: dict[tuple[str, str], Wanted] = {}
-    for env, (document, targets) in _sections(renderer).items():
-        for target, entries, place in document.entries(targets):
-            if not isinstance(target, str) or not isinstance(entries, list | str):
-                raise place.refusal("Expected a target in quotes, then a list of SLS names.")
-            matcher, names = _read_entries(document, entries, place)
-            try:
-                matched = _MATCHERS[matcher](target, minion_id, renderer.grains)
-            except ValueError as error:
-                raise place.refusal(str(error)) from None
-            for sls, sls_place in names if matched else []:
-                wanted.setdefault((env, sls), Wanted(env, sls, sls_place))
-    return list(wanted.values())
-
-
-def _sections(renderer: Renderer) -> dict[str, tuple[Document, dict[Any, Any]]]:
-    """Base's top file speaks for any environment; another's speaks for its own, if base's does not."""
-    sections: dict[str, tuple[Document, dict[Any, Any]]] = {}
-    environments = renderer.roots.environments
-    for owner in sorted(environments, key=lambda env: env != "base"):
-        document = _render_top(renderer, owner)
-        if document is None:
-            continue
-        for env, targets, place in document.entries(document.data):
-            if env == "include":
-                raise place.refusal("'include' is not supported in a top file.")
-            if owner not in ("base", env):
-                continue
-            if env not in environments:
-                raise place.refusal(f"The environment {env!r} is not in 'file_roots'.")
-            if not isinstance(targets, dict):
-                raise place.refusal(f"The environment {env!r} must map targets to lists of SLS names.")
-            sections.setdefault(env, (document, targets))
-    return sections
-
-
-def _render_top(renderer: Renderer, env: str) -> Document | None:
+def _read_top(renderer: Renderer, env: str, name: str) -> list[_Target]:
     try:
-        path = renderer.roots.find(env, "top.sls")
+        path = renderer.roots.find(env, name)
     except ValueError as error:
         raise Refusal(str(error)) from None
     if path is None:
-        return None
-    document = renderer.document(env, "top.sls", path)
-    if not isinstance(document.data, dict | None):
-        raise Place(document.source, 1).refusal("A top file must start with an environment, such as 'base:'.")
-    return document if document.data else None
+        return []
+    data, at = renderer.document(env, name, path, {"sls": ""})
+    if data and not isinstance(data, dict):
+        raise at.refusal("A top file must start with an environment, such as 'base:'.")
+    return list(_targets(renderer, env, data or {}, at, set()))
 
 
-def _read_entries(
-    document: Document, entries: list[Any] | str, at: Place
-) -> tuple[str, list[tuple[str, Place]]]:
-    if isinstance(entries, str):
-        return "glob", [(entries, at)]
-    matcher, names = "glob", []
-    for _, entry, place in document.entries(entries):
-        if isinstance(entry, str):
-            names.append((entry, place))
-        elif isinstance(entry, dict) and list(entry) == ["match"]:
-            matcher = str(entry["match"])
-            if matcher not in _MATCHERS:
-                raise place.refusal(f"The matcher {matcher!r} is not supported.{choices(matcher, _MATCHERS)}")
+def _targets(
+    renderer: Renderer, owner: str, data: dict[Any, Any], at: Place, seen: set[str]
+) -> Iterator[_Target]:
+    for env, body, place in at.entries(data):
+        if env == "include" or body is None:
+            continue
+        if not isinstance(body, dict):
+            raise place.refusal(f"The environment {env!r} must map targets to lists of SLS names.")
+        for text, entries, target_place in place.entries(body):
+            yield _read_target(str(env), str(text), entries, target_place)
+    includes = data.get("include") or []
+    if not isinstance(includes, list):
+        raise at.of(data, "include").refusal("'include' must be a list of SLS names.")
+    for _, name, place in at.entries(includes):
+        for wanted in expand(renderer.roots, Wanted(owner, str(name), place)):
+            if wanted.sls not in seen:
+                seen.add(wanted.sls)
+                yield from _targets(renderer, owner, *read_sls(renderer, wanted), seen)
+
+
+def _read_target(env: str, text: str, entries: Any, at: Place) -> _Target:
+    if not isinstance(entries, list | str | None):
+        raise at.refusal("Expected a target in quotes, then a list of SLS names.")
+    target = _Target(env, text, at, {}, [])
+    for _, entry, place in at.entries([entries] if isinstance(entries, str) else entries or []):
+        key, value = next(iter(entry.items())) if isinstance(entry, dict) and entry else (env, entry)
+        if key in ("match", "ignore_missing") or (key == "order" and str(value).lstrip("-").isdecimal()):
+            target.options[key] = value
+        elif isinstance(value, str):
+            target.wanted.append(Wanted(str(key), value, place))
         else:
-            raise place.refusal(f"{entry!r} is not supported here; expected an SLS name or 'match'.")
-    return matcher, names
+            raise place.refusal(f"{entry!r} is neither an SLS name, 'environment: name' nor 'match'.")
+    return target

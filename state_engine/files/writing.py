@@ -1,58 +1,117 @@
-"""Creates directories and replaces files without ever showing a half-made one."""
+"""Changes the disk without ever showing a half-made file. Paths are resolved, and no link is followed."""
 
+import errno
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from state_engine.errors import StateFailed
 from state_engine.files.access import Access
 from state_engine.files.content import Content, open_content
-from state_engine.files.forecast import Forecast, Kind
-from state_engine.plugin import Missing, StateFailed
 
 
-def missing_parents(path: Path, forecast: Forecast, *, makedirs: bool) -> list[Path]:
-    """The directories to make before `path`, outermost first."""
-    missing: list[Path] = []
-    for parent in path.parents:
-        kind = forecast.kind(parent)
-        if kind is Kind.DIRECTORY:
-            break
-        if kind is not Kind.ABSENT:
-            raise StateFailed(f"{parent} is {kind.value}, not a directory")
-        missing.insert(0, parent)
-    if missing and not makedirs:
-        raise Missing(f"The directory {path.parent} does not exist, and makedirs is not set")
-    return missing
-
-
-def make_directories(paths: list[Path], access: Access) -> None:
-    for path in paths:
-        path.mkdir(mode=0o777 if access.mode is None else 0o700)
-        access.apply(path)
-
-
-def replace_file(path: Path, content: Content, access: Access, old: os.stat_result | None) -> None:
-    """Writes beside `path`, then renames: a reader sees the old file or the whole new one."""
-    temporary = path.with_name(f".rackwright-{os.urandom(8).hex()}")
-    # With no mode to set or keep, the umask and default ACLs decide, as for any new file.
-    first_mode = 0o666 if old is None and access.mode is None else 0o600
-    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, first_mode)
+@contextmanager
+def _folder_of(path: str) -> Iterator[tuple[int, str]]:
+    """Opens the folder part by part, so that a user who swaps one for a link cannot lead root elsewhere."""
+    *parts, name = path.split("/")
+    folder = os.open("/", os.O_PATH)
     try:
-        with os.fdopen(descriptor, "wb") as output, open_content(content) as stream:
-            shutil.copyfileobj(stream, output)
-            output.flush()
-            if old:
-                _copy_labels(path, descriptor)
-            access.apply(descriptor, like=old)
-            os.fsync(descriptor)
-        temporary.replace(path)
+        for part in filter(None, parts):
+            inner = os.open(part, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=folder)
+            os.close(folder)
+            folder = inner
+        yield folder, name or "."
+    except OSError as error:
+        raise StateFailed(f"{path} cannot be changed: {error.strerror or error}") from None
     finally:
-        temporary.unlink(missing_ok=True)
+        os.close(folder)
 
 
-def _copy_labels(path: Path, descriptor: int) -> None:
+def _own(descriptor: int, access: Access) -> None:
+    # Neither call takes a descriptor that was opened with O_PATH, but both take its name in /proc.
+    status, proc = os.fstat(descriptor), f"/proc/self/fd/{descriptor}"
+    target = proc if os.path.exists(proc) else descriptor  # noqa: PTH110
+    if access.uid not in (None, status.st_uid) or access.gid not in (None, status.st_gid):
+        os.chown(target, -1 if access.uid is None else access.uid, -1 if access.gid is None else access.gid)
+    if access.mode is not None:
+        os.chmod(target, access.mode)  # noqa: PTH101 - After chown, which clears the setuid and setgid bits.
+
+
+def set_access(path: str, access: Access, *, link: bool = False) -> None:
+    with _folder_of(path) as (folder, name):
+        if link:
+            owner = (-1 if each is None else each for each in (access.uid, access.gid))
+            os.chown(name, *owner, dir_fd=folder, follow_symlinks=False)
+            return
+        how = os.O_PATH if Path("/proc/self/fd").is_dir() else os.O_RDONLY | os.O_NONBLOCK
+        descriptor = os.open(name, how | os.O_NOFOLLOW, dir_fd=folder)
+        try:
+            _own(descriptor, access)
+        finally:
+            os.close(descriptor)
+
+
+def make_directory(path: str, access: Access) -> None:
+    with _folder_of(path) as (folder, name):
+        os.mkdir(name, 0o777 if access.mode is None else 0o700, dir_fd=folder)
+    set_access(path, access)
+
+
+def _temporary_name() -> str:
+    return f".rackwright-{os.urandom(8).hex()}"
+
+
+def replace_file(path: str, content: Content, access: Access) -> None:
+    """Writes beside `path`, then renames: a reader sees the old file or the whole new one."""
+    temporary = _temporary_name()
+    with open_content(content) as stream, _folder_of(path) as (folder, name):
+        # With no mode to set or keep, the umask and default ACLs decide, as for any new file.
+        first_mode = 0o666 if access.mode is None else 0o600
+        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, first_mode, dir_fd=folder)
+        try:
+            with os.fdopen(descriptor, "wb") as output:
+                shutil.copyfileobj(stream, output)
+                output.flush()
+                _copy_labels(path, descriptor)
+                _own(descriptor, access)
+                os.fsync(descriptor)
+            try:
+                os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
+            except OSError as error:
+                if error.errno != errno.EBUSY:
+                    raise
+                # A file that is a mount point, as /etc/hosts is in a container, can only be overwritten.
+                set_access(path, access)
+                shutil.copyfile(Path(path).with_name(temporary), path)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(temporary, dir_fd=folder)
+
+
+def _copy_labels(path: str, descriptor: int) -> None:
     for attribute in ("security.selinux", "system.posix_acl_access"):
         # Most files have neither, and some file systems have no attributes at all.
         with suppress(OSError):
-            os.setxattr(descriptor, attribute, os.getxattr(path, attribute))
+            os.setxattr(descriptor, attribute, os.getxattr(path, attribute, follow_symlinks=False))
+
+
+def replace_link(path: str, target: str, access: Access) -> None:
+    temporary = _temporary_name()
+    with _folder_of(path) as (folder, name):
+        os.symlink(target, temporary, dir_fd=folder)
+        try:
+            set_access(str(Path(path).with_name(temporary)), access, link=True)
+            os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(temporary, dir_fd=folder)
+
+
+def remove(path: str, *, directory: bool) -> None:
+    with _folder_of(path) as (folder, name):
+        if directory:
+            shutil.rmtree(name, dir_fd=folder)
+        else:
+            os.unlink(name, dir_fd=folder)

@@ -10,7 +10,7 @@ from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
 
 # Template files cannot hold NUL: `read_text` refuses it.
-_MARKER = re.compile(r"\x00([^\x00]*:\d+)\x00")
+_MARKER = re.compile(r"\x00([^\x00\n]*:\d+)\x00")
 
 
 class MarkLines(Extension):
@@ -32,9 +32,13 @@ def _mark(line: str, origin: str) -> str:
     return f"{line.removesuffix(words)}\0{origin}\0{words}" if words else line
 
 
+def unmarked(text: str) -> str:
+    return _MARKER.sub("", text)
+
+
 def line_origins(marked: str, plain: str, name: str) -> list[str]:
-    """One `file:line` for each line of `plain`, or nothing if the markers changed what the template wrote."""
-    if _MARKER.sub("", marked) != plain:
+    """One `file:line` for each line of `plain`, or nothing if the markers changed how many there are."""
+    if marked.count("\n") != plain.count("\n"):
         return []
     origins = []
     latest = f"{name}:1"

@@ -1,9 +1,10 @@
 """Reads YAML by Salt's scalar rules into plain data, and remembers the line of every key and item."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import yaml
+from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 from yaml.constructor import SafeConstructor
 from yaml.reader import ReaderError
 
@@ -15,6 +16,7 @@ _SIZE_OF_A_VALUE = 16
 _TAG = "tag:yaml.org,2002:"
 _CONSTRUCTOR = SafeConstructor()
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_UNSEEN = object()
 
 
 def _integer(text: str) -> Any:
@@ -28,103 +30,87 @@ _SCALARS: dict[str, Callable[[str], Any]] = {
     _TAG + "int": _integer,
     _TAG + "float": lambda text: _CONSTRUCTOR.construct_yaml_float(yaml.ScalarNode("", text)),
     _TAG + "bool": lambda text: _CONSTRUCTOR.bool_values[text.lower()],
+    _TAG + "binary": lambda text: _CONSTRUCTOR.construct_yaml_binary(yaml.ScalarNode("", text)),
     _TAG + "null": lambda text: None,
-    **{_TAG + kind: str for kind in ("str", "timestamp", "merge", "value")},
+    **{_TAG + kind: str for kind in ("str", "python/unicode", "timestamp", "merge", "value")},
 }
-
-
-class Document:
-    """Lines are kept beside the data, so that templates and state modules see ordinary dicts and lists."""
-
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self.data: Any = None
-        self._lines: dict[int, tuple[object, dict[Any, int]]] = {}
-
-    def note_lines(self, container: object, lines: dict[Any, int]) -> None:
-        # Holding the container stops Python from giving its id to another.
-        self._lines[id(container)] = (container, lines)
-
-    def place(self, container: object, key: Any) -> Place:
-        return Place(self.source, self._lines[id(container)][1][key])
-
-    def entries(self, container: dict[Any, Any] | list[Any]) -> Iterator[tuple[Any, Any, Place]]:
-        """The key (or index), value and place of everything in a dict or list of this document."""
-        for key, value in container.items() if isinstance(container, dict) else enumerate(container):
-            yield key, value, self.place(container, key)
-
-
-class _Anchor(NamedTuple):
-    value: Any
-    size: int
-    height: int
 
 
 class _Builder:
     """Works on parser events, because PyYAML's C composer overflows the stack on deep nesting."""
 
-    def __init__(self, document: Document) -> None:
-        self._document = document
-        self._parser: Any = _Parser(document.source.text)
-        self._anchors: dict[str, _Anchor] = {}
-        self._size = 0
-        self._deepest = 0
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._parser: Any = _Parser(source.text)
+        self._next = self._parser.get_event
+        self._anchors: dict[str, Any] = {}
+        # Most of an SLS is the same few words, and deciding a word's type takes several regular expressions.
+        self._words: dict[str, Any] = {}
         self._expansion = 0
 
     def build(self) -> Any:
-        self._parser.get_event()
-        if isinstance(self._parser.get_event(), yaml.StreamEndEvent):
+        self._next()
+        if isinstance(self._next(), yaml.StreamEndEvent):
             return None
-        data = self._value(self._parser.get_event(), 0)
-        self._parser.get_event()
-        after = self._parser.get_event()
-        if not isinstance(after, yaml.StreamEndEvent):
+        data = self._value(self._next(), 0)
+        self._next()
+        if not isinstance(after := self._next(), yaml.StreamEndEvent):
             raise self._place(after).refusal("A second YAML document starts here; a file holds only one.")
         return data
 
     def _place(self, event: Any) -> Place:
-        return Place(self._document.source, event.start_mark.line + 1)
+        return Place(self._source, event.start_mark.line + 1)
 
     def _value(self, event: Any, depth: int) -> Any:
-        if isinstance(event, yaml.AliasEvent):
+        kind = type(event)
+        if kind is ScalarEvent:
+            if not event.implicit[0]:
+                value = self._scalar(event) if event.tag else event.value
+            elif (value := self._words.get(event.value, _UNSEEN)) is _UNSEEN:
+                value = self._words[event.value] = self._scalar(event)
+        elif kind is AliasEvent:
             return self._alias(event, depth)
-        size_before, deepest_before = self._size, self._deepest
-        self._deepest = 0
-        self._grow(event, _SIZE_OF_A_VALUE, depth)
-        if isinstance(event, yaml.ScalarEvent):
-            value = self._scalar(event)
-        elif event.tag not in (None, _TAG + "map", _TAG + "seq"):
+        elif event.tag and event.tag not in (_TAG + "map", _TAG + "seq"):
             raise self._place(event).refusal(f"The YAML tag {event.tag!r} is not supported.")
-        elif isinstance(event, yaml.MappingStartEvent):
-            value = self._mapping(depth + 1)
+        elif depth >= MAX_DEPTH:
+            raise self._too_deep(event)
         else:
-            value = self._sequence(depth + 1)
+            value = self._mapping(depth + 1) if kind is MappingStartEvent else self._sequence(depth + 1)
         if event.anchor:
-            self._anchors[event.anchor] = _Anchor(value, self._size - size_before, self._deepest - depth)
-        self._deepest = max(self._deepest, deepest_before)
+            self._anchors[event.anchor] = value
         return value
 
-    def _grow(self, event: Any, size: int, depth: int) -> None:
-        if depth > MAX_DEPTH:
-            raise self._place(event).refusal(f"The data is nested more than {MAX_DEPTH} levels deep.")
-        self._size += size
-        self._deepest = max(self._deepest, depth)
+    def _too_deep(self, event: Any) -> Exception:
+        return self._place(event).refusal(f"The data is nested more than {MAX_DEPTH} levels deep.")
 
     def _alias(self, event: Any, depth: int) -> Any:
-        anchor = self._anchors.get(event.anchor)
-        if anchor is None:
+        if event.anchor not in self._anchors:
             raise self._place(event).refusal(
                 f"No anchor &{event.anchor} ends before this alias. Quote text that starts with '*'."
             )
-        self._grow(event, anchor.size, depth + anchor.height)
-        self._expansion += anchor.size
+        return self._copy(self._anchors[event.anchor], event, depth)
+
+    def _copy(self, value: Any, event: Any, depth: int) -> Any:
+        """Templates change data in place, and must not change an alias with its anchor."""
+        self._expansion += _SIZE_OF_A_VALUE + (len(value) if isinstance(value, str | bytes) else 0)
         if self._expansion > MAX_ALIAS_EXPANSION:
             raise self._place(event).refusal(f"Aliases expand to more than {MAX_ALIAS_EXPANSION >> 20} MiB.")
-        return anchor.value
+        if not isinstance(value, dict | list):
+            return value
+        if depth >= MAX_DEPTH:
+            raise self._too_deep(event)
+        copy: Any
+        if isinstance(value, list):
+            copy = [self._copy(item, event, depth + 1) for item in value]
+        else:
+            copy = {
+                self._copy(key, event, 0): self._copy(item, event, depth + 1) for key, item in value.items()
+            }
+        self._source.lines[id(copy)] = self._source.lines[id(value)]
+        return copy
 
     def _scalar(self, event: Any) -> Any:
         text = event.value
-        self._size += len(text)
         if not event.style and (text.removeprefix("-")[:1] in ODD_SPACES or text[-1:] in ODD_SPACES):
             raise self._place(event).refusal(f"{text!r} has a space that YAML takes as text.")
         tag = event.tag or self._parser.resolve(yaml.ScalarNode, text, event.implicit)
@@ -132,43 +118,45 @@ class _Builder:
             raise self._place(event).refusal(f"The YAML tag {tag!r} is not supported.")
         try:
             return _SCALARS[tag](text)
-        except (ValueError, LookupError):
+        except (ValueError, LookupError, yaml.YAMLError):
             kind = tag.removeprefix(_TAG)
             raise self._place(event).refusal(f"{text[:60]!r} is not a valid {kind}; quote it.") from None
 
     def _sequence(self, depth: int) -> list[Any]:
         items: list[Any] = []
-        lines = {}
-        while not isinstance(event := self._parser.get_event(), yaml.SequenceEndEvent):
-            lines[len(items)] = event.start_mark.line + 1
+        lines = self._source.lines[id(items)] = []
+        while type(event := self._next()) is not SequenceEndEvent:
+            lines.append(event.start_mark.line + 1)
             items.append(self._value(event, depth))
-        self._document.note_lines(items, lines)
         return items
 
     def _mapping(self, depth: int) -> dict[Any, Any]:
         mapping: dict[Any, Any] = {}
-        lines: dict[Any, int] = {}
-        inherited: dict[Any, Any] = {}
-        inherited_lines: dict[Any, int] = {}
-        while not isinstance(event := self._parser.get_event(), yaml.MappingEndEvent):
-            key, place = self._value(event, depth), self._place(event)
-            if isinstance(key, dict | list):
-                raise place.refusal(
+        lines: list[int] = []
+        inherited: dict[Any, Any] | None = None
+        merge_line = 0
+        while type(event := self._next()) is not MappingEndEvent:
+            key = self._value(event, depth)
+            if type(key) in (dict, list):
+                raise self._place(event).refusal(
                     "A key cannot be a list or a mapping. Quote text that starts with [ or {."
                 )
-            if key in lines:
-                first = Place(place.source, lines[key])
-                raise place.refusal(
+            if key in mapping:
+                first = Place(self._source, lines[list(mapping).index(key)])
+                raise self._place(event).refusal(
                     f"Duplicate {'ID' if depth == 1 else 'key'} {key!r}; the first is at {first}."
                 )
-            value = self._value(self._parser.get_event(), depth)
-            if key == "<<" and isinstance(event, yaml.ScalarEvent) and not event.style:
-                inherited |= _inherit(value, place)
-                inherited_lines = dict.fromkeys(inherited, place.line)
+            value = self._value(self._next(), depth)
+            if key == "<<" and type(event) is ScalarEvent and not event.style:
+                inherited = (inherited or {}) | _inherit(value, self._place(event))
+                merge_line = event.start_mark.line + 1  # type: ignore[union-attr]
             else:
-                mapping[key], lines[key] = value, place.line
-        mapping = inherited | mapping
-        self._document.note_lines(mapping, inherited_lines | lines)
+                mapping[key] = value
+                lines.append(event.start_mark.line + 1)
+        if inherited:
+            inherited = {key: value for key, value in inherited.items() if key not in mapping}
+            mapping, lines = inherited | mapping, [merge_line] * len(inherited) + lines
+        self._source.lines[id(mapping)] = lines
         return mapping
 
 
@@ -181,10 +169,9 @@ def _inherit(value: Any, place: Place) -> dict[Any, Any]:
     return inherited
 
 
-def read_yaml(source: Source) -> Document:
-    document = Document(source)
+def read_yaml(source: Source) -> Any:
     try:
-        document.data = _Builder(document).build()
+        return _Builder(source).build()
     except yaml.MarkedYAMLError as error:
         place, message = _explain(source, error)
         raise place.refusal(message) from None
@@ -193,7 +180,6 @@ def read_yaml(source: Source) -> Document:
         offset = found.start() if found else 0
         place = Place(source, source.text.count("\n", 0, offset) + 1)
         raise place.refusal(f"YAML does not allow the character U+{ord(source.text[offset]):04X}.") from None
-    return document
 
 
 def _explain(source: Source, error: yaml.MarkedYAMLError) -> tuple[Place, str]:

@@ -2,13 +2,21 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from textwrap import dedent
 from typing import Any
 
 import pytest
+import yaml
 
 from state_engine.cli import main
+from tests.harness.salt import Salt
+
+
+def cases(name):
+    text = (Path(__file__).parent / "cases" / name).read_text(encoding="utf-8")
+    return [pytest.param(case, id=title) for title, case in yaml.load(text, yaml.CSafeLoader).items()]
 
 
 @dataclass
@@ -29,6 +37,7 @@ class Lab:
         defaults = {
             "id": "web1",
             "file_roots": {"base": [str(self.root)]},
+            "pillar_roots": {"base": [str(self.base / "pillar")]},
             "grains": {"os_family": "Debian", "roles": ["web", "db"], "rack": {"row": 7}, "shell": "/bin/sh"},
             "cachedir": str(self.base / "cache"),
         }
@@ -39,6 +48,10 @@ class Lab:
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(dedent(text).lstrip("\n").replace("WORK", str(self.work)), encoding="utf-8")
+
+    def set_pillar(self, text):
+        self.write("../pillar/top.sls", "base: {'*': [main]}")
+        self.write("../pillar/main.sls", text)
 
     def command(self, *words: str) -> list[str]:
         return ["--local", "-c", str(self.base), "--out", "json", "--retcode-passthrough", *words]
@@ -68,3 +81,15 @@ def lab(tmp_path: Path, capsys: pytest.CaptureFixture[str], monkeypatch: pytest.
     lab.configure()
     monkeypatch.setenv("HOME", str(lab.work))
     return lab
+
+
+@pytest.fixture(scope="session")
+def salt_process(tmp_path_factory):
+    with Salt(tmp_path_factory.mktemp("salt")) as salt:
+        yield salt
+
+
+@pytest.fixture
+def salt(salt_process, lab):
+    """Calls a function of Salt 3006's, with the lab's configuration."""
+    return partial(salt_process.call, lab.base / "minion")

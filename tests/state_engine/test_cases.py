@@ -1,19 +1,12 @@
 """Runs the trees in `cases/`. Each has `files`, and expects either `results` or `errors`."""
 
-from pathlib import Path
 from typing import Any
 
 import pytest
-import yaml
 
-from tests.state_engine.conftest import Lab
+from tests.state_engine.conftest import Lab, cases
 
 VERDICTS = {True: "ok", False: "failed", None: "pending"}
-
-
-def cases(name: str) -> list[Any]:
-    text = (Path(__file__).parent / "cases" / name).read_text(encoding="utf-8")
-    return [pytest.param(case, id=title) for title, case in yaml.safe_load(text).items()]
 
 
 def write_tree(lab: Lab, case: dict[str, Any]) -> None:
@@ -24,7 +17,7 @@ def write_tree(lab: Lab, case: dict[str, Any]) -> None:
 @pytest.mark.parametrize("case", cases("runs.yaml"))
 def test_runs(lab: Lab, case: dict[str, Any]) -> None:
     write_tree(lab, case)
-    results = lab.call("state.apply", *case.get("arguments", ["main"]))
+    results = lab.call(case.get("function", "state.apply"), *case.get("arguments", ["main"]))
     assert isinstance(results, dict), results
     summary = [
         f"{result['name']} {VERDICTS[result['result']]}{' changed' if result['changes'] else ''}"

@@ -1,6 +1,7 @@
 """`rackwright-call`: its configuration, functions, output and exit codes."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -70,11 +71,11 @@ def test_a_master_is_refused(lab: Lab) -> None:
         (["state.aply"], "Did you mean 'state.apply'?"),
         (["state.apply", "tset=True"], "Did you mean 'test'?"),
         (["state.apply", "test=Ture"], "True or False"),
-        (["state.apply", "pillar={}"], "does not support the argument 'pillar'"),
+        (["state.apply", "pillar={a"], "must be a mapping"),
         (["state.apply", "a", "b"], "commas"),
         (["state.apply", ""], "empty"),
         (["state.sls"], "empty"),
-        (["state.highstate", "a"], "does not support"),
+        (["state.highstate", "a"], "too many positional"),
         (["state.apply", "web.sls"], "Leave out '.sls'"),
     ],
 )
@@ -122,7 +123,7 @@ def test_a_flood_of_errors_is_cut_short(lab: Lab) -> None:
 
 def test_runs_do_not_overlap(lab: Lab) -> None:
     lab.write("main.sls", "WORK/file: file.managed")
-    with run_lock(lab.base / "cache", wait=False):
+    with run_lock(lab.base / "cache/state.lock", wait=False):
         assert "in progress" in lab.call("state.apply", "main")[0]
         assert (lab.status, list(lab.work.iterdir())) == (1, [])
     lab.call("state.apply", "main", "queue=True")
@@ -162,3 +163,51 @@ def test_a_malformed_option_is_named(lab: Lab) -> None:
 def test_a_derived_system_joins_its_family() -> None:
     grains = system_grains({"ID": "pop", "NAME": "Pop", "ID_LIKE": "ubuntu debian", "VERSION_ID": "22.04"})
     assert (grains["os"], grains["os_family"], grains["osmajorrelease"]) == ("Pop", "Debian", 22)
+
+
+def test_without_strict_a_slip_is_a_warning_and_an_unknown_function_fails_alone(lab):
+    lab.configure(strict=False)
+    results = lab.apply("a: {test.nop: [unles: x]}\nb: test.none\nc: test.nop")
+    assert [each["result"] for each in results.values()] == [True, False, True]
+
+
+def test_what_salt_passes_in_silence_gets_a_warning(lab):
+    lab.write("main.sls", "a:\n  test.nop:\n    - colour: red\n    - comment: x\n    - comment: y")
+    command = [sys.executable, "-m", "state_engine", *lab.command("state.apply", "main")]
+    warnings = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert sorted(re.findall(r"warning: (main.sls:\d)", warnings)) == ["main.sls:3", "main.sls:5"]
+
+
+def test_words_become_values_only_where_that_is_plain(lab):
+    reply = lab.call("test.arg", "1", "0644", "1.10", "a: b", "[1]", "yes", "k={a: 1}", "c=x=y", "q='1'")
+    assert reply == {
+        "args": [1, "0644", "1.10", "a: b", [1], True],
+        "kwargs": {"k": {"a": 1}, "c": "x=y", "q": "1"},
+    }
+
+
+def test_a_command_has_a_shell_and_hands_on_its_status(lab):
+    assert (lab.call("cmd.run", "echo a | tr a b; exit 3"), lab.status) == ("b", 3)
+
+
+def test_a_grain_is_kept(lab):
+    lab.call("grains.append", "tags", "gpu")
+    lab.call("grains.append", "tags", "[gpu, ib]")
+    assert lab.call("grains.get", "tags") == ["gpu", "ib"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "start", "lines"),
+    [
+        (["--state-output", "terse"], "unchanged test.nop", 3),
+        (["--state-verbose=False", "--state-output=mixed"], "changed ", 2),
+        (["--out", "json", "--out-indent", "-1"], '{"local": ', 1),
+        (["--out", "yaml"], "local:", 24),
+        (["--out", "quiet"], "", 0),
+    ],
+)
+def test_forms_of_output(lab, flags, start, lines):
+    lab.write("main.sls", "a: test.nop\nb: test.succeed_with_changes")
+    assert main(["--local", "-c", str(lab.base), *flags, "state.apply", "main"]) == 0
+    text = lab.capsys.readouterr().out
+    assert (text[: len(start)], len(text.splitlines())) == (start, lines)

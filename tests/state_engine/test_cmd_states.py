@@ -58,3 +58,21 @@ def test_huge_output_keeps_both_ends(lab: Lab) -> None:
     assert stdout.endswith("\n500000")
     assert "bytes left out" in stdout
     assert len(stdout) < 2 * KEPT_AT_EACH_END + 100
+
+
+def test_a_stateful_command_says_whether_it_changed(lab):
+    results = lab.apply("""
+        same: {cmd.run: [name: "echo changed=no comment=fine", stateful: true]}
+        pairs: {cmd.run: [name: "echo words; echo changed=yes n=1", stateful: true]}
+        json: {cmd.run: [name: "echo '{\\"changed\\": true}'", stateful: true]}
+        neither: {cmd.run: [name: "echo words", stateful: true]}
+    """)
+    assert (results["same"]["comment"], results["same"]["changes"]) == ("fine", {})
+    assert {"stdout": "words", "n": "1"}.items() <= results["pairs"]["changes"].items()
+    assert (results["json"]["changes"]["changed"], results["neither"]["result"]) == (True, False)
+
+
+def test_other_signs_of_success(lab):
+    assert lab.one("cmd.run", name="exit 3", success_retcodes=[3])["result"] is True
+    result = lab.one("cmd.run", name="cat; false", stdin="all well", success_stdout="well", hide_output=True)
+    assert (result["result"], result["changes"]["stdout"]) == (True, "")

@@ -2,13 +2,14 @@
 
 import os
 import stat
+import tracemalloc
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from state_engine.files.content import MAX_DIFF_CHARACTERS, MAX_DIFF_INPUT_BYTES
-from state_engine.states.file import Absent
+from state_engine.states.file.paths import Absent
 from tests.state_engine.conftest import Lab
 
 
@@ -53,7 +54,8 @@ def test_a_failed_replacement_leaves_the_old_file_alone(lab: Lab, monkeypatch: p
 
     monkeypatch.setattr(os, "fsync", fail)
     result = lab.one("file.managed", name="WORK/file", contents="new", mode=440)
-    assert (result["result"], result["comment"], modes_before_rename) == (False, "No space left", [0o440])
+    assert (result["result"], modes_before_rename) == (False, [0o440])
+    assert result["comment"] == f"{lab.work}/file cannot be changed: No space left"
     assert [path.read_text() for path in lab.work.iterdir()] == ["old"]
 
 
@@ -170,3 +172,22 @@ def test_absent_removes_links_and_not_their_targets(lab: Lab) -> None:
 def test_absent_cannot_be_made_for_the_root(name: str) -> None:
     with pytest.raises(ValueError, match="does not remove"):
         Absent(name=name)
+
+
+def test_check_cmd_sees_the_new_content_before_the_file_does(lab):
+    (lab.work / "file").write_text("good\n")
+    assert lab.one("file.managed", name="WORK/file", contents="bad", check_cmd="grep good")["result"] is False
+    assert (lab.work / "file").read_text() == "good\n"
+    assert lab.one("file.managed", name="WORK/file", contents="good too", check_cmd="grep good")["changes"]
+
+
+def test_a_huge_file_is_never_held_in_memory(lab):
+    for path in (lab.root / "big", lab.work / "file"):
+        with path.open("wb") as file:
+            file.truncate(50 * 2**20 + len(path.name))
+    tracemalloc.start()
+    try:
+        assert lab.one("file.managed", name="WORK/file", source="salt://big")["changes"]
+        assert tracemalloc.get_traced_memory()[1] < 10 * 2**20
+    finally:
+        tracemalloc.stop()

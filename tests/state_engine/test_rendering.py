@@ -1,4 +1,4 @@
-"""YAML's scalar rules and bounds, file encodings, and what templates can call."""
+"""YAML's scalar rules and bounds, and file encodings."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from tests.state_engine.conftest import Lab
 
 
 def read(text: str) -> Any:
-    return read_yaml(Source("x.sls", text)).data
+    return read_yaml(Source("x.sls", text))
 
 
 @pytest.mark.parametrize(
@@ -84,35 +84,3 @@ def test_other_encodings_are_refused(lab: Lab, encoding: str, start: str) -> Non
     [error] = lab.call("state.apply", "main")
     assert error.startswith(start)
     assert "as UTF-8" in error
-
-
-@pytest.mark.parametrize(
-    ("expression", "text"),
-    [
-        ("salt['grains.get']('rack:row')", "7"),
-        ("salt.grains.get('roles:1')", "db"),
-        ("salt['grains.get']('rack:none')", ""),
-        ("salt['pillar.get']('a:b', 'fallback')", "fallback"),
-        ("pillar", "{}"),
-        ("'grains.get' in salt, 'cmd.run' in salt", "(True, False)"),
-        ("salt['cmd.run'] | default('absent')", "absent"),
-        ("salt['grains.filter_by']({'Deb*': 1, 'default': 2})", "1"),
-        ("salt['grains.filter_by']({'RedHat': 1, 'default': 2})", "2"),
-        ("salt['grains.filter_by']({'RedHat': 1})", "None"),
-        ("salt['grains.filter_by']({'db': 1}, grain='roles')", "1"),
-        (
-            "salt['grains.filter_by']({'all': {'a': {'x': 1}, 'l': [1]}, 'Debian': {'a': {'y': 2}}},"
-            " base='all', merge={'l': [2]})",
-            "{'a': {'x': 1, 'y': 2}, 'l': [2]}",
-        ),
-        ("{'b': 'é', 'a': none} | json", '{"a": null, "b": "é"}'),
-        ("{'b': [1], 'a': 'x\\ny'} | yaml", '{a: "x\\ny", b: [1]}'),
-        ("'yes' | yaml", "'yes'"),
-        ("'word' | yaml", "word"),
-        ("{'a': 'x\\ny'}", "{'a': \"x\\ny\"}"),
-    ],
-)
-def test_expressions(lab: Lab, expression: str, text: str) -> None:
-    lab.write("template", f"{{{{ {expression} }}}}")
-    lab.one("file.managed", name="WORK/out", source="salt://template", template="jinja")
-    assert (lab.work / "out").read_text(encoding="utf-8") == text

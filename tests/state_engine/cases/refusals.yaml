@@ -60,25 +60,16 @@ malformed declarations:
       1: test.nop
       a:
       b: {test.nop: }
-      c: {test: []}
       d: {test.nop: [], test.fail_with_changes: []}
-      e: {test.nop: [name: x, name: y]}
   errors:
     - [main.sls:1, quote it]
     - [main.sls:2, must have a function]
     - [main.sls:3, Nothing follows]
-    - [main.sls:4, names no function]
-    - [main.sls:5, already has]
-    - [main.sls:6, given twice]
+    - [main.sls:4, already has]
 
-context indented too little:
-  files:
-    main.sls: |
-      WORK/a:
-        file.managed:
-          - context:
-            user: alice
-  errors: [[main.sls:3, indent them further]]
+no function:
+  files: {main.sls: "c: {test: []}"}
+  errors: [[main.sls:1, names no function]]
 
 names and order:
   files:
@@ -86,32 +77,47 @@ names and order:
       a: {test.nop: [name: 123]}
       b: {test.nop: [names: x]}
       c: {test.nop: [order: soon]}
-      d: {test.nop: [names: [x, x: [order: 1]]]}
-  errors: [[main.sls:1, quote it], [main.sls:2, a list], [main.sls:3, "'first'"], [main.sls:4, twice]]
+  errors: [[main.sls:1, quote it], [main.sls:2, a list], [main.sls:3, "'first'"]]
 
 missing includes:
   files: {main.sls: "include:\n  - nope\n  - 'a*'\n  - /etc/passwd"}
-  errors: [[main.sls:2, nope/init.sls], [main.sls:3, Globs], [main.sls:4, outside the file roots]]
+  errors: [[main.sls:2, nope/init.sls], [main.sls:3, "matches 'a*'"], [main.sls:4, outside the file roots]]
 
 include above the root:
   files: {main.sls: "include: [..a]"}
   errors: [[main.sls:1, outside the file roots]]
 
-extend and exclude:
-  files: {main.sls: "extend: {}\nexclude: []"}
-  errors: [[main.sls:1, "'extend' is not supported"], [main.sls:2, "'exclude' is not supported"]]
+extend of nothing:
+  files: {main.sls: "config: test.nop\nextend:\n  confg: {test: [order: 1]}"}
+  errors: [[main.sls:3, "Did you mean 'config'?"]]
+
+malformed exclude:
+  files: {main.sls: "exclude:\n  - name: a"}
+  errors: [[main.sls:2, "- sls: NAME"]]
+
+a requisite on an excluded state:
+  files: {main.sls: "exclude: [id: a]\na: test.nop\nb: {test.nop: [require: [a]]}"}
+  errors: [[main.sls:3, matches no state]]
 
 another renderer:
-  files: {main.sls: "#!py\ndef run(): pass"}
-  errors: [[main.sls:1, "renderer 'py'"]]
+  files: {main.sls: "#!mako|yaml\n"}
+  errors: [[main.sls:1, "renderer 'mako'"]]
+
+a fault in Python:
+  files: {main.sls: "#!py\ndef run():\n    return 1 / 0"}
+  errors: [[main.sls:3, ZeroDivisionError]]
+
+a fault in JSON:
+  files: {main.sls: "#!json\n{\n'a': 1}"}
+  errors: [[main.sls:3, Invalid JSON]]
 
 another matcher:
-  files: {top.sls: "base:\n  'w.*':\n    - match: pcre\n    - canary"}
-  errors: [[top.sls:3, "matcher 'pcre'"]]
+  files: {top.sls: "base:\n  'w.*':\n    - match: range\n    - canary"}
+  errors: [[top.sls:2, "'range'"]]
 
-compound target:
-  files: {top.sls: "base:\n  '*': [canary]\n  'G@os:Debian': [main]"}
-  errors: [[top.sls:3, compound]]
+a broken compound target:
+  files: {top.sls: "base:\n  '*': [canary]\n  'G@os:Debian and': [canary]"}
+  errors: [[top.sls:3, "G@os:Debian and"]]
 
 unknown environment:
   files: {top.sls: "dev: {'*': [canary]}"}
@@ -120,44 +126,62 @@ unknown environment:
 unknown functions and arguments:
   files:
     main.sls: |
-      a: pkg.installed
+      a: docker_image.present
       b: file.manged
       c: {cmd.wait: [unles: "true"]}
-      d: {cmd.wait: [onfail: [c]]}
+      d: {cmd.wait: [bg: true]}
       e: test.show_notification
   errors:
-    - [main.sls:1, "module 'pkg' is not supported"]
+    - [main.sls:1, "module 'docker_image' is not supported"]
     - [main.sls:2, "Did you mean 'file.managed'?"]
     - [main.sls:3, "Did you mean 'unless'?"]
-    - [main.sls:4, "'onfail' is not supported"]
+    - [main.sls:4, "does not support the argument 'bg'"]
     - [main.sls:5, "'text' is missing"]
 
 bad values:
   files:
     main.sls: |
       WORK/a: {file.managed: [mode: 999]}
-      WORK/b: {file.managed: [source: "https://example.invalid/b"]}
+      WORK/b: {file.managed: [source: "s3://bucket/b"]}
       WORK/c: {file.managed: [source: "salt://../minion"]}
       WORK/d: {file.managed: [template: mako]}
       WORK/e: {file.managed: [source: "salt://e", contents: e]}
-      WORK/f: {file.managed: [makedirs: "no"]}
+      WORK/f: {file.managed: [makedirs: maybe]}
       relative: file.directory
       WORK/g/..: file.absent
-      h: {cmd.wait: [onlyif: false]}
-      i: {cmd.wait: [timeout: 0]}
+      h: {cmd.wait: [onlyif: [echo a: b]]}
+      i: {cmd.wait: [timeout: -1]}
       j: {cmd.wait: [env: A=1]}
+      WORK/k: {file.replace: [pattern: "(", repl: x]}
+      WORK/l: {file.replace: [pattern: x, repl: '\1']}
+      vim-: pkg.installed
+      m: {user.present: [name: --help]}
+      n: {cron.present: [name: "true\n* * * * * false"]}
+      o: {host.present: [ip: 10.0.0.256]}
+      p: {module.run: [name: test.pong]}
+      q: {test.nop: [retry: {attemps: 3}]}
+      r: {test.nop: [unless: [fun: file.exists]]}
   errors:
     - [main.sls:1, octal]
-    - [main.sls:2, only salt://]
+    - [main.sls:2, starts with salt://]
     - [main.sls:3, outside the file roots]
-    - [main.sls:4, only jinja]
-    - [main.sls:5, not both]
+    - [main.sls:4, "jinja, py"]
+    - [main.sls:5, only one of]
     - [main.sls:6, true or false]
     - [main.sls:7, absolute path]
     - [main.sls:8, does not remove]
     - [main.sls:9, Quote]
-    - [main.sls:10, above zero]
+    - [main.sls:10, seconds]
     - [main.sls:11, "NAME: value"]
+    - [main.sls:12, not a regular expression]
+    - [main.sls:13, backslash_literal]
+    - [main.sls:14, not the name of a package]
+    - [main.sls:15, does not start with a dash]
+    - [main.sls:16, one line]
+    - [main.sls:17, IPv4 or IPv6]
+    - [main.sls:18, "Did you mean 'test.ping'?"]
+    - [main.sls:19, "'attempts'"]
+    - [main.sls:20, "'file.exists' is not supported"]
 
 bad requisites:
   files:
@@ -206,13 +230,19 @@ a line written by a macro in another file:
       {% macro state(id) %}
       {{ id }}:
         test.nop:
-          - wrong: 1
+          - nme: 1
       {% endmacro %}
-  errors: [[lib.jinja:4, "'wrong'"]]
+  errors: [[lib.jinja:4, "'nme'"]]
 
-a line that cannot be traced says so:
+a fault in imported YAML:
+  files:
+    main.sls: "{% import_yaml 'defaults.yaml' as d %}"
+    defaults.yaml: "{% for n in range(3) %}\nk{{ n }}: 1\n{% endfor %}\na:\n\tb: 1\n"
+  errors: [[defaults.yaml:5, tab]]
+
+text that a filter made has the line of its block:
   files: {main.sls: "{% filter reverse %}epon.tset :a{% endfilter %}"}
-  errors: [[main.sls (line 1 after Jinja), test.nope]]
+  errors: [[main.sls:1, test.nope]]
 
 undefined in an import:
   files: {main.sls: "\n# x\n{% import 'web/map.jinja' as m %}", web/map.jinja: "#\n#\n{{ nope }}"}
@@ -229,17 +259,17 @@ undefined inside data:
 jinja that is not supported or not allowed:
   files:
     main.sls: "include: [a, b, c, d, e, f, g]"
-    a.sls: "#\n{{ salt['cmd.run']('true') }}"
+    a.sls: "#\n{{ salt['reg.read_value']('x') }}"
     b.sls: "#\n{% import_yaml 'x' as x %}"
-    c.sls: "#\n{{ 1 | traverse }}"
+    c.sls: "#\n{{ 1 | travers }}"
     d.sls: "#\n{{ ''.__class__.__mro__ }}"
     e.sls: "#\n{% include '../minion' %}"
     f.sls: "#\n{% include 'nope' %}"
     g.sls: "#\n{% include 'g.sls' %}"
   errors:
-    - [a.sls:2, "salt['cmd.run'] is not supported"]
-    - [b.sls:2, import_yaml]
-    - [c.sls:2, traverse]
+    - [a.sls:2, "'reg.read_value' is not supported"]
+    - [b.sls:2, not in the file roots]
+    - [c.sls:2, "Did you mean 'traverse'?"]
     - [d.sls:2, unsafe]
     - [e.sls:2, outside the file roots]
     - [f.sls:2, not in the file roots]

@@ -1,0 +1,121 @@
+"""This machine as templates, functions and states see it. Each part is made when it is first needed."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from state_engine.config import Config
+from state_engine.masking import Secrets
+from state_engine.nested import merged
+from state_engine.registry import Functions
+from state_engine.roots import Roots
+
+if TYPE_CHECKING:
+    from logging import Logger
+
+    from state_engine.custom import CustomCode
+    from state_engine.render.renderer import Renderer
+    from state_engine.shell import Shell
+
+_T = TypeVar("_T")
+
+
+class Minion:
+    def __init__(self, config: Config, secrets: Secrets | None = None) -> None:
+        self.config = config
+        self.opts = dict(config.options)
+        self.secrets = Secrets(self.opts["secret_keys"]) if secrets is None else secrets
+        self.roots = Roots(config.file_roots, follow_links=self.opts["fileserver_followsymlinks"])
+        self.functions = Functions(self)
+        self.pillar_override: dict[str, Any] = {}
+        # What a function leaves for the exit code, and what users' modules know as `__context__`.
+        self.context: dict[str, Any] = {}
+        self._answers: dict[Hashable, Any] = {}
+        self._at_end: list[Callable[[], object]] = []
+
+    @property
+    def env(self) -> str:
+        return str(self.opts["saltenv"] or "base")
+
+    @cached_property
+    def grains(self) -> dict[str, Any]:
+        from state_engine.grains import core_grains
+
+        grains: dict[str, Any] = merged(core_grains(self.config.id), self.config.grains)
+        if self.roots.have_folder("_grains"):
+            grains = merged(merged(grains, self.view(grains, {}).custom.grains()), self.config.grains)
+        return grains
+
+    @cached_property
+    def pillar(self) -> dict[str, Any]:
+        from state_engine.pillar import compile_pillar
+
+        self.secrets.learn_from(self.pillar_override)
+        pillar: dict[str, Any] = merged(compile_pillar(self), self.pillar_override)
+        self.secrets.learn_from(pillar)
+        return pillar
+
+    @cached_property
+    def renderer(self) -> "Renderer":
+        from state_engine.render.renderer import Renderer
+
+        return Renderer(self, self.roots)
+
+    @cached_property
+    def custom(self) -> "CustomCode":
+        from state_engine.custom import CustomCode
+
+        return CustomCode(self)
+
+    @cached_property
+    def shell(self) -> "Shell":
+        from state_engine.shell import Shell
+
+        return Shell(self.grains["shell"])
+
+    @cached_property
+    def log(self) -> "Logger":
+        from state_engine.logs import start_logging
+
+        return start_logging(self.opts["log_level"], self.secrets)
+
+    def view(self, grains: dict[str, Any], pillar: dict[str, Any]) -> "Minion":
+        """The same machine for the code that computes grains or pillar, which cannot wait for them."""
+        view = Minion(self.config, self.secrets)
+        view.opts, view.grains, view.pillar = dict(self.opts), grains, pillar
+        return view
+
+    def reload(self, *parts: str) -> None:
+        """Has `grains`, `pillar` or `custom` made afresh."""
+        for part in {*parts, "custom"}:
+            vars(self).pop(part, None)
+        self.functions = Functions(self)
+
+    @contextmanager
+    def scratch(self) -> Iterator[None]:
+        """Undoes whatever a template does to the grains and pillar meanwhile."""
+        kept = self.grains, self.pillar
+        self.grains, self.pillar = deepcopy(kept)
+        try:
+            yield
+        finally:
+            self.grains, self.pillar = kept
+
+    def remember(self, question: Hashable, ask: Callable[[], _T]) -> _T:
+        """Asks the system once for all states, until a command has run."""
+        if question not in self._answers:
+            self._answers[question] = ask()
+        answer: _T = self._answers[question]
+        return answer
+
+    def forget(self) -> None:
+        self._answers.clear()
+
+    def at_end(self, tidy: Callable[[], object]) -> None:
+        self._at_end.append(tidy)
+
+    def tidy_up(self) -> None:
+        while self._at_end:
+            self._at_end.pop()()

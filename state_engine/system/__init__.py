@@ -1,0 +1,1 @@
+"""Reads the machine's accounts, packages and services, and knows the commands that change them."""

@@ -1,0 +1,57 @@
+"""Sources on the web."""
+
+from functools import partial
+from hashlib import sha256
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+import pytest
+
+CHECKSUM = sha256(b"payload").hexdigest()
+
+
+@pytest.fixture
+def web(lab):
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *arguments):
+            server.asked.append(self.path)
+
+    lab.write("web/file", "payload")
+    lab.write("web/SUMS", f"{'0' * 64}  other\n{CHECKSUM} *file\n")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=lab.root / "web")) as server:
+        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_checksum_spares_every_download_but_one(lab, web):
+    arguments = {"name": "WORK/f", "source": f"{web.url}/file", "source_hash": f"sha256={CHECKSUM}"}
+    changed = [
+        bool(lab.one("file.managed", f"test={test}", **arguments)["changes"]) for test in (True, False, False)
+    ]
+    assert (changed, web.asked, (lab.work / "f").read_text()) == ([True, True, False], ["/file"], "payload")
+
+
+def test_the_first_source_that_exists_is_checked_against_a_list(lab, web):
+    lab.one(
+        "file.managed", name="WORK/f", source=["salt://no", f"{web.url}/file"], source_hash=f"{web.url}/SUMS"
+    )
+    assert (lab.work / "f").read_text() == "payload"
+
+
+@pytest.mark.parametrize(
+    ("path", "arguments", "phrase"),
+    [
+        ("file", {"source_hash": "1" * 64}, f"has the sha256 checksum {CHECKSUM}"),
+        ("file", {}, "needs a 'source_hash'"),
+        ("none", {"skip_verify": True}, "cannot be fetched"),
+    ],
+)
+def test_a_failed_download_leaves_the_old_file(lab, web, path, arguments, phrase):
+    (lab.work / "f").write_text("old")
+    source = f"{web.url}/{path}".replace("//", "//me:hunter2@")
+    comment = lab.one("file.managed", name="WORK/f", source=source, **arguments)["comment"]
+    assert phrase in comment
+    assert "hunter2" not in comment
+    assert [each.read_text() for each in lab.work.iterdir()] == ["old"]
