@@ -14,10 +14,10 @@ demo: $(VENV)/.runtime
 test: $(VENV)/.test
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
-test-all: $(VENV)/.all .venv-peers/.installed .venv-ironic/.installed .venv-placement/.installed .venv-nova/.installed
+test-all: $(VENV)/.all .venv-peers/.installed .venv-ironic/.installed .venv-placement/.installed .venv-nova/.installed .venv-salt/.installed
 	$(BIN)/pytest -n 3 --dist worksteal -m "not rig" --no-skips $(ARGS)
 
-test-rigs: $(VENV)/.libvirt .venv-peers/.installed .ramdisk/ipa.initramfs .ramdisk/tiny.initramfs
+test-rigs: $(VENV)/.libvirt .venv-peers/.installed .ramdisk/ipa.initramfs .ramdisk/tiny.initramfs .ramdisk/debian/.built
 	$(BIN)/pytest -m rig --no-skips $(ARGS)
 
 lint: $(VENV)/.all
@@ -26,8 +26,8 @@ lint: $(VENV)/.all
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.all .venv-ironic/.installed .venv-placement/.installed
-	@missed=0; for name in $(or $(ARGS),scheduling accelerators servers inspection startup); do \
+bench: $(VENV)/.all .venv-ironic/.installed .venv-placement/.installed .venv-salt3008/.installed
+	@missed=0; for name in $(or $(ARGS),scheduling accelerators servers inspection states startup); do \
 		$(BIN)/python -m benchmarks.$$name || missed=1; done; exit $$missed
 
 samples: $(VENV)/.runtime
@@ -68,4 +68,7 @@ $(VENV)/.libvirt: $(VENV)/.all
 	$(BIN)/rackwright ramdisk build --output $(@D)
 
 .ramdisk/tiny.initramfs: tests/rigs/tiny_ramdisk.sh tests/rigs/cloud_init.sh
+	sh $< $(@D)
+
+.ramdisk/debian/.built: tests/rigs/debian_root.sh
 	sh $< $(@D)
