@@ -1,5 +1,18 @@
-"""Makes `python -m state_engine` the same as `rackwright-call`."""
+"""The process `rackwright-call`, which is also `python -m state_engine`."""
 
-from state_engine.cli import main
+import gc
 
-raise SystemExit(main())
+
+def run() -> int:
+    # Imports make many objects and no garbage, and the end of the process frees all. Searching for garbage
+    # at those times is a tenth of a short run.
+    gc.set_threshold(100_000)
+    from state_engine.cli import main
+
+    status = main()
+    gc.freeze()
+    return status
+
+
+if __name__ == "__main__":
+    raise SystemExit(run())

@@ -30,6 +30,25 @@ def built_in_modules(package: str) -> list[str]:
     return sorted(path.stem for path in (Path(__file__).parent / package).glob("[!_]*"))
 
 
+class LazyStates(Mapping[str, "type[State]"]):
+    """The `STATES` of a package, each as `file.Class`. Only the files that a run uses are imported."""
+
+    def __init__(self, package: str, /, **places: str) -> None:
+        self._package = package
+        self._places = places
+
+    def __getitem__(self, function: str) -> "type[State]":
+        file, _, name = self._places[function].partition(".")
+        state: type[State] = getattr(import_module(f"{self._package}.{file}"), name)
+        return state
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
 def find_state(minion: "Minion", module: str, function: str, *, custom: bool = True) -> "type[State]":
     own = minion.custom.states(module) if custom and minion.roots.have_folder("_states") else {}
     if function in own:
@@ -49,13 +68,14 @@ def all_states(minion: "Minion") -> "dict[str, type[State]]":
     modules = sorted(
         {*built_in_modules("states"), *installed_modules().names, *minion.custom.modules("_states")}
     )
-    found = ((module, _load_states(module) | minion.custom.states(module)) for module in modules)
+    found = ((module, {**_load_states(module), **minion.custom.states(module)}) for module in modules)
     return {f"{module}.{name}": each for module, states in found for name, each in sorted(states.items())}
 
 
-def _load_states(module: str) -> "dict[str, type[State]]":
+def _load_states(module: str) -> "Mapping[str, type[State]]":
     if module in built_in_modules("states"):
-        return dict(import_module(f"state_engine.states.{module}").STATES)
+        states: Mapping[str, type[State]] = import_module(f"state_engine.states.{module}").STATES
+        return states
     if module not in installed_modules().names:
         return {}
     try:
