@@ -13,7 +13,7 @@ _SECRET_PART = re.compile(r"passw(or)?d|passphrase|secret|token")
 # A key that ends in one of these describes a secret, as `password_file` does, and holds none.
 _ABOUT_A_SECRET = re.compile(r"file|path|dir|url|name|type|size|bits|length|id|server|days|authentication")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_NO_SECRETS = ("true", "false", "none", "null")
+_NO_SECRET = re.compile(r"true|false|none|null|salt://\S+", re.IGNORECASE)
 _DIFF_BLOCK = re.compile(r"^(?!--- )((?:-.*\n|\\ No newline.*\n)+)((?:\+.*\n?)+)", re.MULTILINE)
 
 
@@ -41,7 +41,7 @@ class Secrets:
         elif isinstance(data, list):
             for item in data:
                 self.learn_from(item, secret=secret)
-        elif secret and len(text := str(data)) >= SHORTEST and text.lower() not in _NO_SECRETS:
+        elif secret and len(text := str(data)) >= SHORTEST and not _NO_SECRET.fullmatch(text):
             self.learn(text)
 
     def is_secret_key(self, key: str) -> bool:

@@ -32,6 +32,7 @@ class Minion:
         self.pillar_override: dict[str, Any] = {}
         # What a function leaves for the exit code, and what users' modules know as `__context__`.
         self.context: dict[str, Any] = {}
+        self._untouched_pillar: dict[str, Any] | None = None
         self._answers: dict[Hashable, Any] = {}
         self._at_end: list[Callable[[], object]] = []
 
@@ -55,6 +56,7 @@ class Minion:
         self.secrets.learn_from(self.pillar_override)
         pillar: dict[str, Any] = merged(compile_pillar(self), self.pillar_override)
         self.secrets.learn_from(pillar)
+        self._untouched_pillar = deepcopy(pillar)
         return pillar
 
     @cached_property
@@ -94,10 +96,10 @@ class Minion:
         self.functions = Functions(self)
 
     @contextmanager
-    def scratch(self) -> Iterator[None]:
-        """Undoes whatever a template does to the grains and pillar meanwhile."""
+    def scratch(self, *, untouched: bool = False) -> Iterator[None]:
+        """Undoes whatever a template does to the grains and pillar meanwhile; if `untouched`, also before."""
         kept = self.grains, self.pillar
-        self.grains, self.pillar = deepcopy(kept)
+        self.grains, self.pillar = deepcopy((kept[0], (untouched and self._untouched_pillar) or kept[1]))
         try:
             yield
         finally:

@@ -76,6 +76,8 @@ class _Pushes:
             literal = scope not in ("id", "sls") and len(found) == 1 and value == found[0].name
             return [_Target(each, value if literal else each.id, place) for each in found]
         hint = nearest(value, self._high.sls_names if scope == "sls" else self._high.states)
+        if scope != "sls" and (others := self._declarations.find("id", value)):
+            hint = f" Did you mean '{others[0].module}: {value}'?"
         refusal = place.refusal(
             f"{reference} in {keyword!r} matches no state.{hint or ' Is its SLS included?'}"
         )

@@ -40,6 +40,12 @@ def _open(url: str, *, verify: bool, method: str = "GET") -> Any:
         raise StateFailed(f"{_public(url)} cannot be fetched: {getattr(error, 'reason', error)}") from None
 
 
+def read_url(url: str, *, verify: bool = True) -> bytes:
+    """For small things, such as a key or a list of checksums."""
+    with _open(url, verify=verify) as reply:
+        return bytes(reply.read(2**24))
+
+
 def checksum_for(state: Sourced, context: Context, url: Url) -> tuple[str, str]:
     """`source_hash` is a checksum, or names a file of them."""
     given = (url.checksum or state.source_hash).strip()
@@ -49,8 +55,7 @@ def checksum_for(state: Sourced, context: Context, url: Url) -> tuple[str, str]:
     if "/" in given:
         listing = parse_url(given)
         if listing.scheme == "remote":
-            with _open(given, verify=state.verify_ssl) as reply:
-                text = reply.read(2**24).decode(errors="replace")
+            text = read_url(given, verify=state.verify_ssl).decode(errors="replace")
         else:
             text = read_whole(find_local(context, listing) or b"", given).decode(errors="replace")
     lines = [line for line in text.splitlines() if _HEX.search(line)]

@@ -118,20 +118,31 @@ class Renderer:
 
         def trace() -> list[str]:
             try:
-                return line_origins(marked(), rendered, name)
+                # The first rendering may have changed the pillar that it read.
+                origins = line_origins(marked(), rendered, name)
+                return origins or line_origins(marked(untouched=True), rendered, name)
             except Refusal:
                 return []
 
         return Source(name, rendered, trace)
 
-    def _marked(self, env: str, name: str, text: str, variables: Mapping[str, Any], tape: list[Any]) -> str:
+    def _marked(
+        self,
+        env: str,
+        name: str,
+        text: str,
+        variables: Mapping[str, Any],
+        tape: list[Any],
+        *,
+        untouched: bool = False,
+    ) -> str:
         """Renders again with line markers. A fault in imported data then comes with its true line."""
         from copy import deepcopy
 
         from state_engine.render.tags import DataRefusal
 
         try:
-            with self.minion.scratch():
+            with self.minion.scratch(untouched=untouched):
                 return self._jinja(env, name, text, deepcopy(variables), False, list(tape), mark_lines=True)
         except DataRefusal:
             raise

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from state_engine.arguments import Line, Words
+from state_engine.arguments import Line, Word, Words
 from state_engine.files.access import Access
 from state_engine.files.content import read_whole
 from state_engine.files.draft import Draft
 from state_engine.files.sources import Urls, find_source
 from state_engine.files.values import AbsolutePath
+from state_engine.nested import as_list
 from state_engine.plugin import Context, Outcome, Plan, State, StateFailed
+from state_engine.system.openpgp import armoured, key_with_id, unarmoured
 
-_APT, _DNF = "/etc/apt/sources.list", "/etc/yum.repos.d"
+_APT, _TRUSTED, _DNF = "/etc/apt/sources.list", "/etc/apt/trusted.gpg.d", "/etc/yum.repos.d"
+_PPA = re.compile(r"(?:ppa:)?(\w[\w.+-]*)(?:/ubuntu(?=/))?(?:/(\w[\w.+-]*))?")
 _APT_LINE = re.compile(r"\s*(#*)\s*(deb|deb-src)\s+(?:\[([^]]*)\]\s*)?(\S+:\S+)\s+([^\s#]+)([^#]*)(#.*)?")
 _READABLE = Access(mode=0o644)
 
@@ -52,20 +55,46 @@ def _section(name: str) -> re.Pattern[str]:
     return re.compile(rf"^\[{re.escape(name)}\].*\n?(?:(?!\[).+\n?|\n(?!\[))*", re.MULTILINE)
 
 
+def _key_ids(value: Any) -> tuple[str, ...]:
+    ids = tuple(str(each).replace(" ", "").upper().removeprefix("0X") for each in as_list(value))
+    if not all(re.fullmatch("[0-9A-F]{8}|[0-9A-F]{16}|[0-9A-F]{40}", each) for each in ids):
+        raise ValueError("it must be 8, 16 or 40 hex digits, in quotes.")
+    return ids
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class Absent(State):
     ignored = ("refresh", "refresh_db", "aptkey", "comments")
-    unsupported = ("ppa", "copr", "keyid", "keyserver", "keyid_ppa", "consolidate")
+    unsupported = ("copr", "ppa_auth", "consolidate")
 
     name: Line
+    ppa: Word | None = None
+    dist: Line | None = None
+    keyid: Annotated[tuple[str, ...], _key_ids] = ()
+    keyserver: Word | None = None
+    keyid_ppa: bool = False
 
-    def _apt_source(self) -> _AptSource:
-        if not (source := _AptSource.read(self.name)):
+    def _ppa(self) -> tuple[str, str] | None:
+        """Its owner and name."""
+        if not (self.ppa or self.name.startswith("ppa:")):
+            return None
+        if not (found := _PPA.fullmatch(self.ppa or self.name)):
+            raise StateFailed("A PPA is written as OWNER/NAME")
+        return found[1], found[2] or "ppa"
+
+    def _apt_source(self, draft: Draft) -> _AptSource:
+        line = self.name
+        if ppa := self._ppa():
+            suite = draft.context.minion.grains["oscodename"]
+            line = f"deb https://ppa.launchpadcontent.net/{'/'.join(ppa)}/ubuntu {suite} main"
+        if not (source := _AptSource.read(line)):
             raise StateFailed("For apt, the name must be a line such as 'deb https://HOST/PATH SUITE main'")
-        return source
+        return source._replace(suite=self.dist or source.suite)
 
     def on_apt(self, draft: Draft) -> None:
-        self.place(draft, self._apt_source(), None)
+        self.place(draft, source := self._apt_source(draft), None)
+        if (self.keyid or self.keyid_ppa) and draft.remove(path := _key_file(source)):
+            draft.changes[path] = "removed"
 
     def on_dnf(self, draft: Draft) -> None:
         for path in _files_in(draft, _DNF, ".repo"):
@@ -116,7 +145,6 @@ class Managed(Absent):
     disabled: bool = False
     file: AbsolutePath | None = None
     clean_file: bool = False
-    dist: Line | None = None
     comps: Words = ()
     architectures: Words = ()
     signedby: AbsolutePath | None = None
@@ -129,40 +157,47 @@ class Managed(Absent):
         return True
 
     def on_apt(self, draft: Draft) -> None:
-        source = self._apt_source()
+        source, ppa = self._apt_source(draft), self._ppa()
         options = {"arch": ",".join(self.architectures), "signed-by": self.signedby}
         source = source._replace(
             disabled=self.disabled or not self.enabled,
             options=source.options | {key: value for key, value in options.items() if value},
-            suite=self.dist or source.suite,
             components=self.comps or source.components,
         )
-        if self.key_url or self.key_text:
-            self._trust(draft, source)
+        self._trust(draft, source)
         lists = _files_in(draft, f"{_APT}.d", ".list")
         holders = (
             path
             for path in lists
             if any(source.is_like(_AptSource.read(line)) for line in (draft.read(path) or "").splitlines())
         )
-        home = self.file or next(holders, _APT)
+        own = f"{_APT}.d/{'-ubuntu-'.join(ppa)}-{source.suite}.list" if ppa else _APT
+        home = self.file or next(holders, own)
         if self.clean_file and self.file:
             self.store(draft, home, f"{source}\n")
         self.place(draft, source, home)
 
     def _trust(self, draft: Draft, source: _AptSource) -> None:
-        key = (self.key_text or "").encode() or read_whole(
-            find_source(draft.context, self.key_url).content, "key"
-        )
-        path = source.options.get("signed-by") or f"/etc/apt/trusted.gpg.d/{_slug(source.address)}.gpg"
-        if b"-----BEGIN PGP" in key and not path.endswith(".asc"):
-            from base64 import b64decode
-
-            # Armour is base64 between a blank line and a checksum, and apt reads it only from an .asc file.
-            blocks = re.findall(rb"BEGIN PGP.*?\n\s*\n(.*?)\n\s*(?:=|-----END)", key, re.DOTALL)
-            key = b"".join(map(b64decode, blocks))
-        if draft.rewrite(path, key.decode(errors="surrogateescape"), _READABLE) is not None:
+        path = source.options.get("signed-by") or _key_file(source)
+        if self.key_text:
+            key = self.key_text.encode()
+        elif self.key_url:
+            key = read_whole(find_source(draft.context, self.key_url).content, "key")
+        else:
+            key = self._fetched(unarmoured((draft.read(path) or "").encode(errors="surrogateescape")))
+        # apt reads armour only from an .asc file, and nothing else from one.
+        key = armoured(key) if path.endswith(".asc") else unarmoured(key)
+        if key and draft.rewrite(path, key.decode(errors="surrogateescape"), _READABLE) is not None:
             draft.changes[path] = "new key"
+
+    def _fetched(self, held: bytes) -> bytes:
+        """What the key file must hold, or nothing if it lacks no key."""
+        from state_engine.system.key_servers import fetch_key, ppa_key_id
+
+        missing = [each for each in self.keyid if not key_with_id(held, each, subkeys=True)]
+        if (ppa := self._ppa()) and not (held or self.keyid):
+            missing = [ppa_key_id(*ppa)]
+        return held + b"".join(fetch_key(each, self.keyserver) for each in missing) if missing else b""
 
     def on_dnf(self, draft: Draft) -> None:
         settings = {
@@ -184,6 +219,10 @@ class Managed(Absent):
             (text[: found.start()], text[found.end() :]) if found else (text and f"{text.rstrip()}\n\n", "")
         )
         self.store(draft, path, body.join(around))
+
+
+def _key_file(source: _AptSource) -> str:
+    return f"{_TRUSTED}/{_slug(source.address)}.gpg"
 
 
 def _slug(text: str) -> str:

@@ -3,8 +3,10 @@
 import json
 from dataclasses import dataclass
 from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from textwrap import dedent
+from threading import Thread
 from typing import Any
 
 import pytest
@@ -93,3 +95,18 @@ def salt_process(tmp_path_factory):
 def salt(salt_process, lab):
     """Calls a function of Salt 3006's, with the lab's configuration."""
     return partial(salt_process.call, lab.base / "minion")
+
+
+@pytest.fixture
+def web(lab):
+    """Serves the folder `web` of the tree."""
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *arguments):
+            server.asked.append(self.path)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=lab.root / "web")) as server:
+        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()

@@ -1,28 +1,16 @@
 """Sources on the web."""
 
-from functools import partial
 from hashlib import sha256
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import pytest
 
 CHECKSUM = sha256(b"payload").hexdigest()
 
 
-@pytest.fixture
-def web(lab):
-    class Handler(SimpleHTTPRequestHandler):
-        def log_request(self, *arguments):
-            server.asked.append(self.path)
-
+@pytest.fixture(autouse=True)
+def files(lab):
     lab.write("web/file", "payload")
     lab.write("web/SUMS", f"{'0' * 64}  other\n{CHECKSUM} *file\n")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=lab.root / "web")) as server:
-        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield server
-        server.shutdown()
 
 
 def test_a_checksum_spares_every_download_but_one(lab, web):

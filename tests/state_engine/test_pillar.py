@@ -153,3 +153,15 @@ def test_gpg_values_are_decrypted_and_masked(lab):
         subprocess.run(["gpgconf", "--homedir", keys, "--kill", "gpg-agent"], check=True)
         shutil.rmtree(keys, ignore_errors=True)
     assert lab.call("pillar.items")[0].startswith("Pillar: main.sls:3: The value cannot be decrypted")
+
+
+def test_an_error_keeps_its_line_when_the_template_empties_the_pillar(lab):
+    lab.set_pillar("jobs: {a: 1, b: 2}")
+    sls = """
+        {% for name in pillar.jobs | list %}{% do pillar.jobs.pop(name) %}
+        {{ name }}: test.nop
+        {% endfor %}
+        c: test.nope
+    """
+    lab.write("main.sls", sls)
+    assert lab.call("state.apply", "main")[0].startswith("main.sls:4: ")
