@@ -89,6 +89,8 @@ def _read_items(declaration: Declaration, key: str, items: Any, problems: Proble
                 arguments[name] = argument
         elif isinstance(item, str) and item.isidentifier() and declaration.function in ("", item):
             declaration.function = item
+        elif isinstance(item, bool | int | float):
+            problems.warn(place.refusal(f"{item!r} has no key; it is ignored."))
         elif item is not None:
             raise place.refusal(
                 f"{item!r} is not an argument. Write '- key: value', with a space after the colon."

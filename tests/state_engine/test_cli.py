@@ -172,10 +172,16 @@ def test_without_strict_a_slip_is_a_warning_and_an_unknown_function_fails_alone(
 
 
 def test_what_salt_passes_in_silence_gets_a_warning(lab):
-    lab.write("main.sls", "a:\n  test.nop:\n    - colour: red\n    - comment: x\n    - comment: y")
+    lab.write(
+        "main.sls", "a:\n  test.nop:\n    - colour: red\n    - comment: x\n    - comment: y\n    - false"
+    )
     command = [sys.executable, "-m", "state_engine", *lab.command("state.apply", "main")]
     warnings = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert sorted(re.findall(r"warning: (main.sls:\d)", warnings)) == ["main.sls:3", "main.sls:5"]
+    assert sorted(re.findall(r"warning: (main.sls:\d)", warnings)) == [
+        "main.sls:3",
+        "main.sls:5",
+        "main.sls:6",
+    ]
 
 
 def test_words_become_values_only_where_that_is_plain(lab):
