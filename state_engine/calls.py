@@ -4,7 +4,7 @@ import re
 from inspect import Parameter, signature
 from typing import Any
 
-from state_engine.errors import Refusal, choices, describe
+from state_engine.errors import Refusal, choices
 from state_engine.minion import Minion
 from state_engine.source import Source
 
@@ -61,5 +61,7 @@ def call(minion: Minion, name: str, words: list[str], keywords: dict[str, Any]) 
         return function(*arguments, **keywords)
     except Refusal:
         raise
-    except Exception as error:  # It may be the user's code.
-        raise Refusal(f"{name} failed: {describe(error)}") from None
+    except (Exception, SystemExit) as error:  # It may be the user's code.
+        from state_engine.custom import explain_python
+
+        raise Refusal(explain_python(f"{name} failed", error)) from None

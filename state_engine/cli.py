@@ -15,7 +15,7 @@ from state_engine.config import DEFAULT_FOLDER, load_config
 from state_engine.errors import PillarRefusal, Refusal
 from state_engine.masking import Secrets
 from state_engine.minion import Minion
-from state_engine.report import Results, Shown, format_results, format_value, harmless
+from state_engine.report import Interrupted, Results, Shown, format_results, format_value, harmless
 
 _REFUSED, _FAILED, _NO_PILLAR, _INTERRUPTED = 1, 2, 5, 130
 _LEVELS = ("all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet")
@@ -44,11 +44,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         reply, status = list(refusal.messages), _NO_PILLAR if isinstance(refusal, PillarRefusal) else _REFUSED
     except OSError as error:
         reply, status = [str(error)], _REFUSED
+    except Interrupted as interruption:
+        reply, status = interruption.so_far, _INTERRUPTED
     except KeyboardInterrupt:
-        reply, status = ["The run was interrupted; some states may have been applied."], _INTERRUPTED
+        reply, status = ["The call was interrupted."], _INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, previous)
-    _write(_format(reply, secrets, options, opts), options.out_file)
+    if not _write(_format(reply, secrets, options, opts), options.out_file):
+        status = status or _REFUSED
     return status if options.retcode_passthrough or status == _INTERRUPTED else min(abs(status), 1)
 
 
@@ -108,14 +111,16 @@ def _minion(options: argparse.Namespace) -> Minion:
 
 
 def _format(reply: Any, secrets: Secrets, options: argparse.Namespace, opts: dict[str, Any]) -> str:
-    value = secrets.mask(reply.data if isinstance(reply, Shown) else reply)
+    value = reply.data if isinstance(reply, Shown) else reply
+    if secrets:
+        value = value.masked(secrets.mask) if isinstance(value, Results) else secrets.mask(value)
     if options.out == "json":
         indent = options.out_indent if options.out_indent >= 0 else None
-        return json.dumps({"local": value}, indent=indent, default=str)
+        return _json({"local": value}, indent)
     if options.out == "yaml":
         from state_engine.render.serializers import dump_yaml
 
-        return dump_yaml(json.loads(json.dumps({"local": value}, default=str)), default_flow_style=False)
+        return dump_yaml(json.loads(_json({"local": value}, None)), default_flow_style=False)
     if options.out == "txt":
         return "\n".join(f"local: {line}" for line in harmless(str(value)).split("\n"))
     if options.out == "quiet":
@@ -127,7 +132,21 @@ def _format(reply: Any, secrets: Secrets, options: argparse.Namespace, opts: dic
     return format_results(value, changes_only=changes_only, brief=brief)
 
 
-def _write(text: str, path: Path | None) -> None:
+def _json(value: Any, indent: int | None) -> str:
+    try:
+        return json.dumps(value, indent=indent, default=str)
+    except TypeError:  # Users' code may return keys such as tuples.
+        return json.dumps(_with_text_keys(value), indent=indent, default=str)
+
+
+def _with_text_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _with_text_keys(item) for key, item in value.items()}
+    return [_with_text_keys(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _write(text: str, path: Path | None) -> bool:
+    """Whether the text went where it should."""
     encoding = sys.stdout.encoding
     try:
         if path:
@@ -143,3 +162,5 @@ def _write(text: str, path: Path | None) -> None:
         # The run has happened, so its results must not be lost.
         print(f"{path} cannot be written: {error.strerror}.", file=sys.stderr)
         _write(text, None)
+        return False
+    return True

@@ -13,6 +13,8 @@ class Verdict(NamedTuple):
     # Set if the state must not run.
     held_back: Outcome | None = None
     watched: tuple[str, ...] = ()
+    # A `prereq` with nothing to do satisfies `require_any`, which other skipped states do not.
+    counts_as_run: bool = False
 
 
 class _Tally(NamedTuple):
@@ -43,6 +45,8 @@ class Conditions:
             return Verdict(Outcome(f"One or more requisite failed: {', '.join(names)}", result=False))
         changed = {kind: tally.changed for kind, tally in tallies.items()}
         watched = [*changed.get("watch", ()), *changed.get("watch_any", ())]
+        if "prereq" in tallies and not tallies["prereq"].any_pending:
+            return Verdict(Outcome("No changes detected"), counts_as_run=True)
         if reason := _reason_to_skip(tallies):
             return Verdict(Outcome(reason))
         return Verdict(None, tuple(f"{each.declaration.module}: {each.declaration.id}" for each in watched))
@@ -85,8 +89,6 @@ def _blocking(tallies: dict[str, _Tally]) -> list[Chunk]:
 
 def _reason_to_skip(tallies: dict[str, _Tally]) -> str | None:
     """These comments are Salt's, because scripts and dashboards sort results by them."""
-    if "prereq" in tallies and not tallies["prereq"].any_pending:
-        return "No changes detected"
     for kind, tally in tallies.items():
         if kind.startswith("onfail") and not (tally.failed and (kind != "onfail_all" or tally.all_failed)):
             return "State was not run because onfail req did not change"

@@ -89,7 +89,7 @@ def load_config(folder: Path | None, overrides: Mapping[str, Any] | None = None)
         pillar_roots=_folders(options["pillar_roots"]),
         grains=merged(read_mapping(folder / "grains"), options["grains"]),
         cachedir=cachedir,
-        lock_file=Path(options["lock_file"] or cachedir / "state.lock"),
+        lock_file=Path(options["lock_file"] or _default_cachedir(options["root_dir"]) / "state.lock"),
         options=options,
     )
 
@@ -97,11 +97,6 @@ def load_config(folder: Path | None, overrides: Mapping[str, Any] | None = None)
 def _machine_id(folder: Path) -> str:
     remembered = folder / "minion_id"
     return (remembered.is_file() and read_text(remembered, str(remembered)).strip()) or os.uname().nodename
-
-
-def machine_lock_file() -> Path:
-    """The lock of every run that has the default configuration."""
-    return _default_cachedir("/") / "state.lock"
 
 
 def _default_cachedir(root_dir: str) -> Path:

@@ -28,7 +28,7 @@ def run_python(minion: "Minion", module: ModuleType, name: str, text: str) -> No
     exec(compile(text, name, "exec", dont_inherit=True), vars(module))
 
 
-def explain_python(name: str, error: Exception) -> str:
+def explain_python(name: str, error: BaseException) -> str:
     """The error, at the last line of the tree's own code that it came through."""
     places = [
         f"{frame.f_code.co_filename}:{line}"
@@ -83,7 +83,7 @@ class CustomCode:
                 wants_grains = "grains" in inspect.signature(function).parameters
                 try:
                     found = function(**({"grains": self._minion.grains | grains} if wants_grains else {}))
-                except Exception as error:  # It is the user's code.
+                except (Exception, SystemExit) as error:  # It is the user's code.
                     raise Refusal(explain_python(module.__tree_file__, error)) from None
                 grains = merged(grains, found) if isinstance(found, dict) else grains
         # Without one of its grains, a machine would match other targets and get other states.
@@ -128,7 +128,7 @@ class CustomCode:
         try:
             run_python(self._minion, module, name, read_text(path, name))
             verdict = module.__virtual__() if hasattr(module, "__virtual__") else True
-        except Exception as error:  # It is the user's code.
+        except (Exception, SystemExit) as error:  # It is the user's code.
             self.failures[folder, stem] = explain_python(name, error)
             return {}
         verdict, *reasons = verdict if isinstance(verdict, tuple) else (verdict,)

@@ -79,7 +79,7 @@ class _Function(State):
         before, opts["test"] = opts["test"], test
         try:
             returned = _call(self.functions[function], arguments)
-        except Exception as error:  # It is the user's code.
+        except (Exception, SystemExit) as error:  # It is the user's code.
             raise StateFailed(explain_python(self.module.__tree_file__, error)) from None
         finally:
             opts["test"] = before

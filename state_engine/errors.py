@@ -69,7 +69,7 @@ def shortened(messages: Iterable[str], noun: str) -> list[str]:
     return kept
 
 
-def describe(error: Exception) -> str:
+def describe(error: BaseException) -> str:
     """Our own errors speak for themselves; any other needs its type."""
     if isinstance(error, StateFailed | Refusal | OSError):
         return str(error)

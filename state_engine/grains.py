@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -57,13 +58,15 @@ def core_grains(minion_id: str) -> dict[str, Any]:
         "cpuarch": uname.machine,
         "osarch": _DEBIAN_ARCHITECTURES.get(uname.machine, uname.machine) if debian else uname.machine,
         "init": "systemd" if Path("/run/systemd/system").is_dir() else "unknown",
+        "server_id": int(sha256(minion_id.encode()).hexdigest(), 16) % 2**31,
         "machine_id": _read("/etc/machine-id"),
         "saltversion": ".".join(map(str, SALT_VERSION)),
         "saltversioninfo": list(SALT_VERSION),
         **system,
         **_process_grains(),
         **_hardware_grains(),
-        **_network_grains(),
+        **_systemd_grains(),
+        **_network_grains(uname.nodename),
     }
 
 
@@ -99,6 +102,15 @@ def system_grains(release: dict[str, str]) -> dict[str, Any]:
     return grains
 
 
+def _systemd_grains() -> dict[str, Any]:
+    for folder in (f"/usr/lib/{os.uname().machine}-linux-gnu", "/usr/lib64", "/usr/lib"):
+        with suppress(OSError):
+            names = " ".join(each.name for each in Path(folder, "systemd").iterdir())
+            if found := re.search(r"libsystemd-shared-(\d+)", names):
+                return {"systemd": {"version": found[1]}}
+    return {}
+
+
 def _process_grains() -> dict[str, Any]:
     import grp
     import pwd
@@ -128,6 +140,7 @@ def _hardware_grains() -> dict[str, Any]:
         "cpu_model": cpu.get("model name", "Unknown"),
         "cpu_flags": flags,
         "mem_total": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2**20,
+        "swap_total": int((re.findall(r"SwapTotal:\s*(\d+)", _read("/proc/meminfo")) or [0])[0]) // 1024,
         "virtual": next(known, "virtual" if "hypervisor" in flags else "physical"),
         "efi": Path("/sys/firmware/efi").is_dir(),
         **dmi,
@@ -137,7 +150,7 @@ def _hardware_grains() -> dict[str, Any]:
     return grains
 
 
-def _network_grains() -> dict[str, Any]:
+def _network_grains(fqdn: str) -> dict[str, Any]:
     import psutil
 
     def of_family(name: str) -> dict[str, list[str]]:
@@ -149,7 +162,15 @@ def _network_grains() -> dict[str, Any]:
     interfaces = psutil.net_if_addrs()
     four, six, links = of_family("AF_INET"), of_family("AF_INET6"), of_family("AF_PACKET")
     resolver = _read("/etc/resolv.conf")
+    rows = (line.partition("#")[0].split() for line in _read("/etc/hosts", 2**20).split("\n"))
+    listed = [row[0] for row in rows if fqdn in row[1:]]
+    outer = [each for name in interfaces if name != "lo" for each in four[name] + six[name]]
+    own = listed or [each for each in outer if not each.startswith("fe80")]
+    gateways = re.findall(r"(?m)^\S+\s+0{8}\s+(\w{8})", _read("/proc/net/route"))
     return {
+        "fqdn_ip4": [each for each in own if ":" not in each],
+        "fqdn_ip6": [each for each in own if ":" in each],
+        "ip4_gw": bool(gateways) and ".".join(map(str, int(gateways[0], 16).to_bytes(4, sys.byteorder))),
         "ipv4": sorted({address for addresses in four.values() for address in addresses}),
         "ipv6": sorted({address for addresses in six.values() for address in addresses}),
         "ip4_interfaces": four,

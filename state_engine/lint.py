@@ -8,8 +8,9 @@ from jinja2 import TemplateSyntaxError, nodes
 
 from state_engine.compiler.highdata import render_highdata
 from state_engine.compiler.lowdata import compile_lowdata
-from state_engine.compiler.sls_files import Wanted
+from state_engine.compiler.sls_files import Wanted, expand, read_sls
 from state_engine.compiler.steps import bind_all, schedule
+from state_engine.compiler.top import for_any_machine
 from state_engine.errors import Missing, Problems, Refusal, StateFailed, by_place
 from state_engine.files.forecast import Forecast
 from state_engine.minion import Minion
@@ -39,6 +40,8 @@ def check(minion: Minion, names: list[str] | None) -> Findings:
     reached = _check_together(minion, wanted, found, found)
     if names is None:
         has_top = bool(wanted)
+        with found:
+            _check_top_names(minion, found)
         for env in [minion.opts["saltenv"]] if minion.opts["saltenv"] else minion.roots.environments:
             for name in minion.roots.sls_names(env):
                 if f"{name}.sls" != minion.opts["state_top"] and (name not in reached or env != "base"):
@@ -56,6 +59,15 @@ def check(minion: Minion, names: list[str] | None) -> Findings:
         by_place(found.errors),
         by_place(each for each in found.warnings if each not in found.errors),
     )
+
+
+def _check_top_names(minion: Minion, found: Problems) -> None:
+    roots = minion.roots
+    for wanted in for_any_machine(minion.renderer):
+        with found:
+            for each in expand(roots, wanted) if wanted.env in roots.environments else ():
+                if each.sls not in roots.sls_names(each.env):
+                    read_sls(minion.renderer, each)
 
 
 def _check_together(minion: Minion, wanted: list[Wanted], found: Problems, links: Problems) -> set[str]:

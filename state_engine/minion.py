@@ -32,6 +32,8 @@ class Minion:
         self.pillar_override: dict[str, Any] = {}
         # What a function leaves for the exit code, and what users' modules know as `__context__`.
         self.context: dict[str, Any] = {}
+        # A state may start a run within its own.
+        self.holds_lock = False
         self._untouched_pillar: dict[str, Any] | None = None
         self._answers: dict[Hashable, Any] = {}
         self._at_end: list[Callable[[], object]] = []
@@ -114,6 +116,11 @@ class Minion:
 
     def forget(self) -> None:
         self._answers.clear()
+
+    def forget_files(self) -> None:
+        """A state may have changed the tree itself."""
+        if "renderer" in vars(self):
+            self.renderer.texts.clear()
 
     def at_end(self, tidy: Callable[[], object]) -> None:
         self._at_end.append(tidy)

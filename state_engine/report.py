@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 _HARMFUL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _INDENT = "    "
 _DEEPEST = 20
+_TEXTS = ("name", "changes", "comment", "__id__")
 
 
 class Results(dict[str, dict[str, Any]]):
@@ -18,6 +19,23 @@ class Results(dict[str, dict[str, Any]]):
     @property
     def failed(self) -> bool:
         return any(result["result"] is False for result in self.values())
+
+    def masked(self, mask: Callable[[Any], Any]) -> "Results":
+        """A secret may read `name` or `file`, and must not hide the words that give a result its shape."""
+        shown = Results()
+        for key, result in self.items():
+            module, _, rest = key.partition("_|-")
+            middle, _, function = rest.rpartition("_|-")
+            middle = mask(middle)
+            while (key := f"{module}_|-{middle}_|-{function}") in shown:  # They differ only in a secret.
+                middle += "*"
+            shown[key] = result | {field: mask(result[field]) for field in _TEXTS if field in result}
+        return shown
+
+
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, so_far: Results) -> None:
+        self.so_far = so_far
 
 
 class Shown(NamedTuple):

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,12 +14,13 @@ from state_engine.errors import describe
 from state_engine.files.forecast import Forecast
 from state_engine.masking import MASK
 from state_engine.plugin import Context, Missing, Outcome, Plan
-from state_engine.report import Results
+from state_engine.report import Interrupted, Results
 
 if TYPE_CHECKING:
     from state_engine.minion import Minion
 
 _Marked = tuple[Outcome, dict[str, bool]]
+_CUT_SHORT: _Marked = Outcome("The run was interrupted in this state; no later one ran", result=False), {}
 
 
 class Run:
@@ -33,23 +34,39 @@ class Run:
 
     def take(self) -> Results:
         """The results in Salt's shape, in the order of the run."""
+        try:
+            self._take_turns()
+            self._call_listeners()
+        except KeyboardInterrupt:
+            raise Interrupted(self._results) from None
+        return self._results
+
+    def _take_turns(self) -> None:
         for chunk, dry in self._program.turns:
             if dry:
                 self._conditions.looks[chunk] = self._attempt(chunk, look=True)[0]
                 continue
-            started = time.time()
-            outcome, marks = self._with_retries(chunk)
-            self._conditions.outcomes[chunk] = outcome
-            self._record(chunk, chunk.declaration.id, chunk.declaration.function, outcome, marks, started)
+            own, act = chunk.declaration, partial(self._with_retries, chunk)
+            outcome = self._conditions.outcomes[chunk] = self._recorded(chunk, own.id, own.function, act)
             if self._fails_hard(chunk, outcome):
                 break
-        for chunk in dict.fromkeys(self._listeners()):
-            started = time.time()
-            outcome, marks = self._guarded(chunk, self._context(chunk, ()), look=False, listener=True)
-            self._record(chunk, f"listener_{chunk.declaration.id}", "mod_watch", outcome, marks, started)
+
+    def _call_listeners(self) -> None:
+        chosen = {chunk for chunk, _ in self._program.turns}
+        for chunk in dict.fromkeys(each for each in self._listeners() if each in chosen):
+            act = partial(self._guarded, chunk, self._context(chunk, ()), look=False, listener=True)
+            outcome = self._recorded(chunk, f"listener_{chunk.declaration.id}", "mod_watch", act)
             if self._fails_hard(chunk, outcome):
                 break
-        return self._results
+
+    def _recorded(self, chunk: Chunk, state_id: str, function: str, act: Callable[[], _Marked]) -> Outcome:
+        started = time.time()
+        outcome, marks = _CUT_SHORT
+        try:
+            outcome, marks = act()
+        finally:
+            self._record(chunk, state_id, function, outcome, marks, started)
+        return outcome
 
     def _fails_hard(self, chunk: Chunk, outcome: Outcome) -> bool:
         if outcome.result is not False or self._test:
@@ -113,9 +130,9 @@ class Run:
 
     def _attempt(self, chunk: Chunk, *, look: bool) -> _Marked:
         """The outcome, and the extra result keys that mark a skipped state."""
-        held_back, watched = self._conditions.verdict(self._program.graph[chunk], dry=look)
+        held_back, watched, counts_as_run = self._conditions.verdict(self._program.graph[chunk], dry=look)
         if held_back:
-            if not look and held_back.comment != "No changes detected":
+            if not (look or counts_as_run):
                 self._conditions.skipped.add(chunk)
             return held_back, {"__state_ran__": False}
         return self._guarded(chunk, self._context(chunk, watched), look=look, listener=False)
@@ -143,7 +160,7 @@ class Run:
             outcome = self._carry_out(step, context, look=look, watch=listener)
             if context.watched and outcome.result is not False and not step.state.answers_watch(outcome):
                 outcome = _followed_by(outcome, self._carry_out(step, context, look=look, watch=True))
-        except Exception as error:  # One state's fault must not lose the results of the others.
+        except (Exception, SystemExit) as error:  # One state's fault must not lose the results of the others.
             outcome = self._failure(error)
         finally:
             if umask is not None:
@@ -165,13 +182,14 @@ class Run:
         try:
             outcome = plan.apply()
         finally:
+            self._minion.forget_files()
             if plan.effects is None or plan.effects.uncertain or plan.effects.facts:
                 self._minion.forget()
         if controls.reload_grains or controls.reload_pillar or controls.reload_modules:
             self._minion.reload(*["grains"] * controls.reload_grains, *["pillar"] * controls.reload_pillar)
         return controls.checked(outcome, context)
 
-    def _failure(self, error: Exception) -> Outcome:
+    def _failure(self, error: BaseException) -> Outcome:
         if isinstance(error, Missing) and self._forecast.uncertain:
             comment = f"{error}; this state fails unless an earlier one makes it"
             return Outcome(comment, {"missing": str(error)}, result=None)

@@ -23,6 +23,7 @@ _SYSTEM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin",
 _POLL_SECONDS = 0.05
 # A daemon that the command started may hold the pipes open for ever.
 _DRAIN_SECONDS = 0.5
+_GRACE_SECONDS = 2
 
 
 class Finished(NamedTuple):
@@ -52,11 +53,11 @@ class _Capture:
             del self._kept[self._each : self._each + excess]
             self._dropped += excess
 
-    def text(self) -> str:
+    def text(self, errors: str = "replace") -> str:
         gap = f"\n[{self._dropped} bytes left out]\n".encode() if self._dropped else b""
         data = self._kept[: self._each] + gap + self._kept[self._each :]
         # NUL is replaced too, because databases refuse to store it in text.
-        return data.decode(errors="replace").replace("\0", "\ufffd").rstrip()
+        return data.decode(errors=errors).replace("\0", "\ufffd").rstrip()
 
 
 def environment(value: Any) -> dict[str, str]:
@@ -83,6 +84,18 @@ def which(program: str) -> str | None:
     return shutil.which(program, path=search_path())
 
 
+def _end(process: "Popen[bytes]") -> None:
+    from subprocess import TimeoutExpired
+
+    try:
+        with suppress(ProcessLookupError, TimeoutExpired):
+            os.killpg(process.pid, signal.SIGTERM)
+            process.wait(_GRACE_SECONDS)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
 class Shell(NamedTuple):
     program: str
     cwd: str | None = None
@@ -92,6 +105,8 @@ class Shell(NamedTuple):
     umask: int | None = None
     timeout: float | None = None
     success_retcodes: tuple[int, ...] = ()
+    # For a package manager, which must not be cut off halfway: the first interrupt waits for it.
+    must_finish: bool = False
 
     def can_start(self) -> bool:
         try:
@@ -106,7 +121,7 @@ class Shell(NamedTuple):
     def ask(self, *words: str, stdin: str | None = None) -> Finished:
         """Runs a program whose output is to be read: without a shell, and in English."""
         plain = self._replace(env={"LC_ALL": "C.UTF-8", "LANGUAGE": "", **(self.env or {})})
-        return plain.run(words, stdin=stdin, at_each_end=LONGEST_ANSWER)
+        return plain.run(words, stdin=stdin, at_each_end=LONGEST_ANSWER, errors="surrogateescape")
 
     def check(self, *words: str, stdin: str | None = None) -> str:
         """Like `ask`, but gives only the output, and fails the state if the program fails."""
@@ -118,19 +133,26 @@ class Shell(NamedTuple):
         return finished.stdout
 
     def run(
-        self, command: str | Sequence[str], *, stdin: str | None = None, at_each_end: int = KEPT_AT_EACH_END
+        self,
+        command: str | Sequence[str],
+        *,
+        stdin: str | None = None,
+        at_each_end: int = KEPT_AT_EACH_END,
+        errors: str = "replace",
     ) -> Finished:
         stdout, stderr = _Capture(at_each_end), _Capture(KEPT_AT_EACH_END)
         words = [self.program, "-c", command] if isinstance(command, str) else list(command)
         with self._start(words, stdin) as process:
             try:
                 self._follow(process, stdout, stderr)
+            except KeyboardInterrupt:
+                if self.must_finish:
+                    self._follow(process, stdout, stderr)
+                raise
             finally:
-                unfinished = process.poll() is None
-                if unfinished:
-                    with suppress(ProcessLookupError):
-                        os.killpg(process.pid, signal.SIGKILL)
-        return Finished(process.pid, process.returncode, stdout.text(), stderr.text(), unfinished)
+                if unfinished := process.poll() is None:
+                    _end(process)
+        return Finished(process.pid, process.returncode, stdout.text(errors), stderr.text(), unfinished)
 
     def _account(self) -> pwd.struct_passwd | None:
         try:

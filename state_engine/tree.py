@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from state_engine.compiler.highdata import Highdata, render_highdata
@@ -65,7 +65,9 @@ class Tree:
         return schedule(steps, high.sls_names, self.problems if complete else Problems(), only_id)
 
     def apply(self, source: Callable[[], Highdata], *, wait: bool, only_id: str | None = None) -> Results:
-        with run_lock(self._minion.config.lock_file, wait=wait):
+        minion = self._minion
+        with nullcontext() if minion.holds_lock else run_lock(minion.config.lock_file, wait=wait):
+            minion.holds_lock = True
             with _without_collection():
                 high = source()
                 if not (high.sls_names or self.problems.errors):

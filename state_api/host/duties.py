@@ -10,7 +10,6 @@ from rackwright_common.host.duty import Duty, Host
 from rackwright_common.remote import RemoteError
 from state_api.host.engine_process import INTERRUPTED, EngineProcess
 from state_api.host.tree_cache import TreeCache
-from state_engine.config import machine_lock_file
 
 _NOT_BEGUN = None
 
@@ -63,8 +62,8 @@ class StateJobs(Duty):
             "pillar_roots": {"base": []},
             "grains": grains,
         }
-        if self.host.sysfs == Path("/sys"):  # Simulated hosts share a machine, and need not take turns.
-            config["lock_file"] = str(machine_lock_file())
+        if self.host.sysfs != Path("/sys"):  # Simulated hosts share a machine, and need not take turns.
+            config["lock_file"] = str(self.host.state_dir / "states/state.lock")
         result = self._engine.run(job, config)
         write_atomically(entry, json.dumps(result))
         return result

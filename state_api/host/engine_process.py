@@ -13,6 +13,7 @@ from typing import Any
 
 from rackwright_common.atomic_files import write_atomically
 
+_ENDED_BY_SIGNAL = 130
 INTERRUPTED = {
     "interrupted": True,
     "error": "The agent stopped during the run. Some states may have been applied, so it is not repeated.",
@@ -58,7 +59,8 @@ class EngineProcess:
             self._end(process)
             return {"error": f"The run was stopped after [state] job_timeout, {timeout} s."}
         result = _result(output, errors, process.returncode)
-        return dict(INTERRUPTED) if self.stopped and "states" not in result else result
+        cut_short = process.returncode == _ENDED_BY_SIGNAL or (self.stopped and "states" not in result)
+        return result | INTERRUPTED if cut_short else result
 
     def stop(self) -> None:
         with self._lock:

@@ -99,6 +99,8 @@ class _Binder:
         state_class, known, control_names = self._class(chunk)
         _check_keywords(chunk)
         name = Argument(chunk.name, given["name"].place if "name" in given else at)
+        if not KEYWORDS.isdisjoint(given):
+            _check_requisites(chunk, has_strays=not known.issuperset(given))
         extra = {} if known.issuperset(given) else self._extra(chunk, state_class, known)
         controls = NO_CONTROLS
         if not control_names.isdisjoint(given):
@@ -138,3 +140,10 @@ def _check_keywords(chunk: Chunk) -> None:
         raise name.place.refusal(f"YAML reads this name as {name.value!r}, not as text; quote it.")
     if order and not isinstance(order.value, int | float) and order.value not in ("first", "last"):
         raise order.place.refusal("'order' must be a number, 'first' or 'last'.")
+
+
+def _check_requisites(chunk: Chunk, *, has_strays: bool) -> None:
+    """Salt lets only some be empty. Without its list, a state would run when it must not."""
+    for key, (value, place, _) in chunk.arguments.items():
+        if value is None and key in (KEYWORDS if has_strays else ("require", "watch", "prereq", "onchanges")):
+            raise place.refusal(f"{key!r} is empty. If the lines below belong to it, indent them further.")

@@ -41,6 +41,12 @@ def state_top(renderer: Renderer) -> list[Wanted]:
     return _matched(renderer, tops.get("base", []) + own)
 
 
+def for_any_machine(renderer: Renderer) -> list[Wanted]:
+    name = renderer.minion.opts["state_top"].removeprefix("salt://")
+    targets = (each for env in renderer.roots.environments for each in _read_top(renderer, env, name))
+    return [wanted for each in targets if not each.options.get("ignore_missing") for wanted in each.wanted]
+
+
 def pillar_top(renderer: Renderer) -> list[Wanted]:
     only = renderer.minion.opts["pillarenv"]
     if only and only not in renderer.roots.environments:

@@ -10,6 +10,7 @@ from state_engine.files import writing
 from state_engine.files.access import Access
 from state_engine.files.content import Content, describe_change, holds, read_whole
 from state_engine.files.forecast import Entry, Forecast, Kind
+from state_engine.files.values import lines_of
 from state_engine.plugin import Context, Outcome, Plan
 from state_engine.shell import Shell
 
@@ -68,9 +69,13 @@ class Draft:
     def assume(self, fact: Hashable, value: Any) -> None:
         self.view.facts[fact] = value
 
+    def real(self, path: str, *, follow: bool = True) -> str:
+        """Where a change of `path` would land."""
+        return self.view.resolve(path, follow=follow, to_change=True)
+
     def folder_for(self, path: str, *, makedirs: bool, access: Access = _AS_IT_IS) -> None:
         missing: list[str] = []
-        folder = parent = self.view.resolve(path, follow=False).rpartition("/")[0]
+        folder = parent = self.real(path, follow=False).rpartition("/")[0]
         while folder and not (entry := self.view.entry(folder)):
             missing.append(folder)
             folder = folder.rpartition("/")[0]
@@ -82,13 +87,13 @@ class Draft:
             self.mkdir(each, access)
 
     def mkdir(self, path: str, access: Access = _AS_IT_IS) -> None:
-        path = self.view.resolve(path)
+        path = self.real(path)
         self.view.put(path, _new_entry(Kind.DIRECTORY, access))
         self.then(partial(writing.make_directory, path, access))
 
     def write(self, path: str, content: Content, access: Access = _AS_IT_IS, *, follow: bool = True) -> None:
         """What `access` leaves open is kept from the old file."""
-        path = self.view.resolve(path, follow=follow)
+        path = self.real(path, follow=follow)
         old = self.view.entry(path, follow=False)
         if old and old.kind is Kind.FILE:
             entry = access.over(old)._replace(data=content)
@@ -99,13 +104,13 @@ class Draft:
         self.then(partial(writing.replace_file, path, content, access))
 
     def link(self, path: str, target: str, access: Access = _AS_IT_IS) -> None:
-        path = self.view.resolve(path, follow=False)
+        path = self.real(path, follow=False)
         self.view.put(path, _new_entry(Kind.LINK, access, target))
         self.then(partial(writing.replace_link, path, target, access))
 
     def own(self, path: str, access: Access, *, follow: bool = True) -> dict[str, Any]:
         """Returns what that changes."""
-        path = self.view.resolve(path, follow=follow)
+        path = self.real(path, follow=follow)
         old = self.view.entry(path, follow=False)
         changes = access.changes(old) if old else {}
         if old and changes:
@@ -114,7 +119,7 @@ class Draft:
         return changes
 
     def remove(self, path: str) -> bool:
-        path = self.view.resolve(path, follow=False)
+        path = self.real(path, follow=False)
         if path == "/":
             raise StateFailed("The root directory is never removed")
         if old := self.view.entry(path, follow=False):
@@ -125,7 +130,7 @@ class Draft:
     def move(self, source: str, path: str) -> None:
         import shutil
 
-        source, path = self.view.resolve(source, follow=False), self.view.resolve(path, follow=False)
+        source, path = self.real(source, follow=False), self.real(path, follow=False)
         top = self.view.entry(source, follow=False)
         inner = list(self.view.walk(source)) if top and top.kind is Kind.DIRECTORY else []
         self.view.put(source, None)
@@ -135,6 +140,8 @@ class Draft:
         self.then(partial(shutil.move, source, path))
 
     def back_up(self, path: str, backup: str, *, force: bool) -> None:
+        if f"{self.real(path, follow=False)}/".startswith(f"{self.real(backup, follow=False).rstrip('/')}/"):
+            raise StateFailed(f"The backup {backup} is, or holds, what it is to keep")
         if self.view.entry(backup, follow=False) and not force:
             raise StateFailed(f"The backup {backup} exists already, and force is not set")
         self.remove(backup)
@@ -148,6 +155,9 @@ class Draft:
             raise StateFailed(f"{path} is {entry.kind.value}, not a file")
         return read_whole(entry.content, path).decode(encoding, "surrogateescape") if entry else None
 
+    def lines(self, path: str) -> list[str]:
+        return lines_of(self.read(path) or "")
+
     def rewrite(
         self, path: str, text: str, new: Access = _AS_IT_IS, *, encoding: str = "utf-8", backup: str = ""
     ) -> str | None:
@@ -159,6 +169,6 @@ class Draft:
         if old and backup:
             self.write(path + backup, old.content, Access(old.uid, old.gid, old.mode), follow=False)
         elif not old:
-            self.folder_for(self.view.resolve(path), makedirs=True, access=new.for_parents())
+            self.folder_for(self.real(path), makedirs=True, access=new.for_parents())
         self.write(path, data, _AS_IT_IS if old else new)
         return diff

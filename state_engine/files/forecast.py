@@ -110,7 +110,7 @@ class Forecast:
             return None
         return self._below._at(path) if self._below else _on_disk(path, follow=False)
 
-    def resolve(self, path: str, *, follow: bool = True) -> str:
+    def resolve(self, path: str, *, follow: bool = True, to_change: bool = False) -> str:
         """The path without links in it; without `follow`, its last part may still be one."""
         done, links = "", 0
         parts = [part for part in reversed(path.split("/")) if part not in ("", ".")]
@@ -120,11 +120,24 @@ class Forecast:
             if entry and entry.kind is Kind.LINK and (parts or follow):
                 if (links := links + 1) > _MOST_LINKS:
                     raise StateFailed(f"The symbolic links in {path} form a loop")
+                if to_change and entry.uid not in (0, os.geteuid()):
+                    self._refuse_borrowed_rights(f"{done}/{part}", entry.uid)
                 done = "" if str(entry.data).startswith("/") else done
                 parts += (each for each in reversed(str(entry.data).split("/")) if each not in ("", "."))
             else:
                 done = done.rpartition("/")[0] if part == ".." else f"{done}/{part}"
         return done or "/"
+
+    def _refuse_borrowed_rights(self, link: str, uid: int) -> None:
+        """A user's link must not have us change what that user could not."""
+        target = folder = self.resolve(link)
+        while not (holder := self.entry((folder := folder.rpartition("/")[0]) or "/")):
+            pass
+        if uid not in (holder.uid, (self.entry(target) or holder).uid):
+            raise StateFailed(
+                f"{link} is a link of user {uid} to {target}, which that user does not own."
+                " Name the real path, or give the link to root"
+            )
 
     def entry(self, path: str, *, follow: bool = True) -> Entry | None:
         if self._is_disk():

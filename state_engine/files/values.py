@@ -51,6 +51,11 @@ def contents_text(value: Any) -> str | bytes:
     return "".join(f"{line}\n" for item in as_list(value) for line in str(item).splitlines())
 
 
+def lines_of(text: str) -> list[str]:
+    """`splitlines` would also split at a form feed or U+2028, and so make a line of half a comment."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
 def regex(value: Any, flags: int = re.MULTILINE) -> re.Pattern[str]:
     try:
         return re.compile(str(value), flags)

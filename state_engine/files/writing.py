@@ -72,10 +72,12 @@ def replace_file(path: str, content: Content, access: Access) -> None:
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, first_mode, dir_fd=folder)
         try:
             with os.fdopen(descriptor, "wb") as output:
+                _copy_attributes(path, descriptor)
+                _own(descriptor, access)
                 shutil.copyfileobj(stream, output)
                 output.flush()
-                _copy_labels(path, descriptor)
-                _own(descriptor, access)
+                if access.mode and access.mode & 0o6000:  # Writing clears the setuid and setgid bits.
+                    _own(descriptor, access)
                 os.fsync(descriptor)
             try:
                 os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
@@ -90,11 +92,13 @@ def replace_file(path: str, content: Content, access: Access) -> None:
                 os.unlink(temporary, dir_fd=folder)
 
 
-def _copy_labels(path: str, descriptor: int) -> None:
-    for attribute in ("security.selinux", "system.posix_acl_access"):
-        # Most files have neither, and some file systems have no attributes at all.
-        with suppress(OSError):
-            os.setxattr(descriptor, attribute, os.getxattr(path, attribute, follow_symlinks=False))
+def _copy_attributes(path: str, descriptor: int) -> None:
+    """But not those that vouch for the old content, such as capabilities."""
+    with suppress(OSError):  # There may be no old file, and some file systems have no attributes.
+        for name in os.listxattr(path, follow_symlinks=False):
+            if name.startswith(("security.selinux", "system.posix_acl_access", "user.")):
+                with suppress(OSError):
+                    os.setxattr(descriptor, name, os.getxattr(path, name, follow_symlinks=False))
 
 
 def replace_link(path: str, target: str, access: Access) -> None:

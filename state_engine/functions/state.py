@@ -25,7 +25,7 @@ def _using(minion: Minion, options: dict[str, Any]) -> Iterator[Minion]:
             raise Refusal(f"{key!r} must be {_KINDS[_OPTIONS[key]]}.")
     own = Minion(minion.config, minion.secrets)
     own.opts |= {key: value for key, value in options.items() if value is not None and key in own.opts}
-    own.pillar_override = options.get("pillar") or {}
+    own.pillar_override, own.holds_lock = options.get("pillar") or {}, minion.holds_lock
     try:
         yield own
     finally:
@@ -122,6 +122,10 @@ def show_low_sls(minion: Minion, mods: Any, **options: Any) -> Shown:
     return _show(minion, mods or "", options, low=True)
 
 
+def sls_exists(minion: Minion, mods: Any, saltenv: str | None = None) -> bool:
+    return set(_names(mods)) <= set(minion.roots.sls_names(saltenv or minion.env))
+
+
 def lint(minion: Minion, mods: Any = None, **options: Any) -> dict[str, Any]:
     from state_engine.lint import check
 
@@ -142,6 +146,6 @@ def graph(minion: Minion, mods: Any = None, dot: bool = False, **options: Any) -
 
 
 FUNCTIONS = [
-    apply, highstate, sls, test_, sls_id, single, lint, graph,
+    apply, highstate, sls, test_, sls_id, single, sls_exists, lint, graph,
     show_top, show_highstate, show_sls, show_lowstate, show_low_sls,
 ]  # fmt: skip

@@ -9,6 +9,10 @@ def list_functions(minion: Minion, module: str = "") -> list[str]:
     return [name for name in minion.functions if module in ("", name.partition(".")[0])]
 
 
+def list_filters(minion: Minion) -> list[str]:
+    return sorted(minion.renderer.sandbox(minion.env, "", "", is_sls=True)[0].filters)
+
+
 def list_state_functions(minion: Minion, module: str = "") -> list[str]:
     return [name for name in all_states(minion) if module in ("", name.partition(".")[0])]
 
@@ -20,4 +24,4 @@ def state_argspec(minion: Minion, module: str = "") -> dict[str, list[str]]:
     }
 
 
-FUNCTIONS = [list_functions, list_state_functions, state_argspec]
+FUNCTIONS = [list_functions, list_filters, list_state_functions, state_argspec]

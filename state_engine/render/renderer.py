@@ -31,13 +31,13 @@ class Renderer:
         self.minion = minion
         self.roots = roots
         self._sandboxes: dict[tuple[str, str, bool], Sandbox] = {}
-        self._texts: dict[Path, str] = {}
+        self.texts: dict[Path, str] = {}
 
     def text(self, path: Path, name: str) -> str:
         """Reads a file of the roots once, however many states use it."""
-        if path not in self._texts:
-            self._texts[path] = read_text(path, name)
-        return self._texts[path]
+        if path not in self.texts:
+            self.texts[path] = read_text(path, name)
+        return self.texts[path]
 
     def document(self, env: str, name: str, path: Path, variables: Mapping[str, Any]) -> tuple[Any, Place]:
         """The data of the SLS file at `path`, which errors call `name`."""
@@ -204,7 +204,7 @@ class Renderer:
             return module.run()
         except Refusal:
             raise
-        except Exception as error:  # It is the user's code.
+        except (Exception, SystemExit) as error:  # It is the user's code.
             raise Refusal(explain_python(name, error)) from None
 
 

@@ -126,12 +126,12 @@ class Sandbox(SandboxedEnvironment):
                 self.handle_exception()
         except Refusal:
             raise
-        except Exception as error:  # An expression in a template can raise anything.
+        except (Exception, SystemExit) as error:  # An expression in a template can raise anything.
             raise Refusal(self.explain(name, error)) from None
         finally:
             self._variables, self._tape.returns = outer
 
-    def explain(self, name: str, error: Exception) -> str:
+    def explain(self, name: str, error: BaseException) -> str:
         from traceback import walk_tb
 
         frames = [

@@ -86,7 +86,7 @@ class _Builder:
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             raise self._place(event).refusal(
-                f"No anchor &{event.anchor} ends before this alias. Quote text that starts with '*'."
+                "No anchor of its name ends before this alias. Quote text that starts with '*'."
             )
         return self._copy(self._anchors[event.anchor], event, depth)
 
@@ -110,17 +110,20 @@ class _Builder:
         return copy
 
     def _scalar(self, event: Any) -> Any:
+        """Errors do not quote the text: in the pillar it may be a secret that is not yet known as one."""
         text = event.value
         if not event.style and (text.removeprefix("-")[:1] in ODD_SPACES or text[-1:] in ODD_SPACES):
-            raise self._place(event).refusal(f"{text!r} has a space that YAML takes as text.")
+            raise self._place(event).refusal("A word starts or ends with a space that YAML takes as text.")
         tag = event.tag or self._parser.resolve(yaml.ScalarNode, text, event.implicit)
         if tag not in _SCALARS:
-            raise self._place(event).refusal(f"The YAML tag {tag!r} is not supported.")
+            raise self._place(event).refusal(
+                "This YAML tag is not supported. Quote text that starts with '!'."
+            )
         try:
             return _SCALARS[tag](text)
         except (ValueError, LookupError, yaml.YAMLError):
             kind = tag.removeprefix(_TAG)
-            raise self._place(event).refusal(f"{text[:60]!r} is not a valid {kind}; quote it.") from None
+            raise self._place(event).refusal(f"The value is not a valid {kind}; quote it.") from None
 
     def _sequence(self, depth: int) -> list[Any]:
         items: list[Any] = []

@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any
 
 from state_engine.files.access import Access, access_for
 from state_engine.files.archives import Archive, Member, Packed
-from state_engine.files.content import digest
+from state_engine.files.content import digest, holds
 from state_engine.files.draft import Draft
 from state_engine.files.forecast import Kind
 from state_engine.files.sources import Sourced
@@ -27,11 +28,10 @@ def _levels_to_strip(value: Any) -> int:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Extracted(Sourced):
-    ignored = ("list_options", "use_cmd_unzip", "trim_output")
+    ignored = ("archive_format", "list_options", "use_cmd_unzip", "trim_output")
     unsupported = ("signature", "source_hash_sig")
 
     name: AbsolutePath
-    archive_format: Literal["tar", "zip"] | None = None
     options: Annotated[int, _levels_to_strip] = 0
     password: str | None = None
     user: Owner | None = None
@@ -61,29 +61,40 @@ class Extracted(Sourced):
         checksum = None
         if self.source_hash_update or self.skip_files_list_verify:
             checksum = getattr(found.content, "checksum", None) or digest(found.content, "sha256")
-        renewed = checksum is not None and draft.read(record) != str(checksum)
+        recorded = draft.read(record) if checksum else None
+        renewed = recorded is not None and recorded != str(checksum)
         unchanged = f"The archive is already extracted in {self.name}"
-        if self.skip_files_list_verify and not renewed and draft.view.entry(self.name or "/"):
+        if self.skip_files_list_verify and recorded and not renewed and draft.view.entry(self.name or "/"):
             return Outcome(unchanged)
         archive = Archive(context.minion, found.content, found.url.text.rpartition("/")[2], self.password)
         members, owner = archive.members(self.options), access_for(context, self.user, self.group)
         tops = [member for member in members if "/" not in member.path]
         if self.enforce_toplevel and [member.kind for member in tops] not in ([], [Kind.DIRECTORY]):
             raise StateFailed("The archive has no single top directory, and enforce_toplevel is set")
-        entries = (draft.view.entry(f"{self.name}/{member.path}", follow=False) for member in members)
-        whole = all(
-            entry and entry.kind is member.kind for entry, member in zip(entries, members, strict=True)
-        )
+        # With no record, as on a machine that Salt has managed, only the files can tell.
+        whole = self._is_whole(draft, archive, members, compare=self.source_hash_update and not recorded)
         if self.overwrite or renewed or not whole:
             self._extract(draft, archive, members, owner)
             if checksum:
                 draft.rewrite(record, str(checksum), Access(mode=0o600))
+        elif checksum and not recorded:
+            Path(record).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            Path(record).write_text(str(checksum))
         if self.user is not None or self.group is not None:
             roots = [f"{self.name}/{top.path}" for top in tops]
             self._enforce_owner(
                 draft, [self.enforce_ownership_on] if self.enforce_ownership_on else roots, owner
             )
         return draft.plan(f"extract the archive in {self.name}", otherwise=unchanged)
+
+    def _is_whole(self, draft: Draft, archive: Archive, members: list[Member], *, compare: bool) -> bool:
+        for member in members:
+            entry = draft.view.entry(f"{self.name}/{member.path}", follow=False)
+            if not entry or entry.kind is not member.kind:
+                return False
+            if compare and entry.kind is Kind.FILE and not holds(entry, Packed(archive, member)):
+                return False
+        return True
 
     def _extract(self, draft: Draft, archive: Archive, members: list[Member], owner: Access) -> None:
         # A damaged archive must show before anything is removed.

@@ -103,6 +103,7 @@ class Script(Run, Sourced):
             self.source = (parse_url(self.name.split(maxsplit=1)[0] if self.name.strip() else ""),)
         # A script is run and not kept, so there is nothing that a checksum would be compared with.
         self.skip_verify |= not (self.source_hash or self.source[0].checksum)
+        self.use_etag |= self.skip_verify
 
     def mod_watch(self, context: Context) -> Plan | Outcome:
         self.find(context, self.source)

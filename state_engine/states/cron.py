@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from state_engine.arguments import Line, Word
+from state_engine.files.values import lines_of
 from state_engine.plugin import Context, Outcome, Plan, State, StateFailed
 from state_engine.system import accounts
 
@@ -30,7 +31,7 @@ class _Crontab(State):
         answer = context.minion.shell.ask("crontab", "-u", self.user, "-l")
         if answer.retcode and "no crontab" not in answer.stderr:
             raise StateFailed(f"The crontab of {self.user} cannot be read: {answer.complaint}")
-        return answer.stdout.splitlines()
+        return lines_of(answer.stdout)
 
     def plan(self, context: Context) -> Plan | Outcome:
         draft = context.draft()

@@ -29,7 +29,7 @@ class _Hosts(State):
 
     def plan(self, context: Context) -> Plan | Outcome:
         draft, path = context.draft(), context.minion.opts.get("hosts.file") or "/etc/hosts"
-        lines = (draft.read(path) or "").splitlines()
+        lines = draft.lines(path)
         rows = [line.partition("#")[0].split() or [""] for line in lines]
         have = {(address, name) for address, *names in rows for name in names}
         due = {

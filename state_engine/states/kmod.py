@@ -40,7 +40,7 @@ class Present(State):
                     draft.run("modprobe", module)
                     draft.assume(("module", _canonical(module)), True)
                     draft.view.uncertain, draft.changes[module] = True, "loaded"
-            lines = (draft.read(_AT_BOOT) or "").splitlines() if self.persist else [module]
+            lines = draft.lines(_AT_BOOT) if self.persist else [module]
             if _canonical(module) not in map(_canonical, lines):
                 draft.rewrite(_AT_BOOT, "\n".join([*lines, module, ""]), Access(mode=0o644))
                 draft.changes.setdefault(module, "loaded at boot")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from state_engine.errors import describe
 from state_engine.nested import as_list
 from state_engine.plugin import Context, Outcome, Plan, State
+from state_engine.report import Results
 
 if TYPE_CHECKING:
     from state_engine.minion import Minion
@@ -17,6 +18,8 @@ _Call = tuple[str, str, list[Any], dict[str, Any]]
 
 
 def _reports_failure(returned: Any) -> bool:
+    if isinstance(returned, Results):
+        return returned.failed
     if isinstance(returned, dict):
         return bool(returned.get("retcode")) or returned.get("result") is False
     return returned is False

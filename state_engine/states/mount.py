@@ -21,6 +21,7 @@ _TAGS = {"UUID": "by-uuid", "LABEL": "by-label", "PARTUUID": "by-partuuid", "PAR
 class _Mount(NamedTuple):
     device: str
     flags: frozenset[str]
+    number: str = ""
 
 
 def _escaped(text: str) -> str:
@@ -30,13 +31,24 @@ def _escaped(text: str) -> str:
 def _mounted_at(path: str) -> _Mount | None:
     lines = (line.split() for line in reversed(Path("/proc/self/mountinfo").read_text().splitlines()))
     row = next((row for row in lines if row[4] == _escaped(path)), None)
-    return _Mount(row[row.index("-") + 2], _FLAGS.intersection(row[5].split(","))) if row else None
+    return _Mount(row[row.index("-") + 2], _FLAGS.intersection(row[5].split(",")), row[2]) if row else None
 
 
 def _device(name: str) -> str:
     tag, _, value = name.partition("=")
     name = f"/dev/disk/{_TAGS[tag]}/{value.strip(chr(34))}" if tag in _TAGS else name
     return _escaped(os.path.realpath(name) if name.startswith("/dev/") else name.rstrip("/"))
+
+
+def _names(mount: _Mount) -> set[str]:
+    """The kernel may show /dev/root, an image's loop device, or any one member of a btrfs volume."""
+    block, shown = Path("/sys/dev/block", mount.number or "none"), _device(mount.device)
+    volumes = (
+        Path("/sys/fs/btrfs").glob(f"*/devices/{Path(shown).name or 'none'}") if shown[:5] == "/dev/" else ()
+    )
+    members = [block.resolve(), *(member for each in volumes for member in each.parent.iterdir())]
+    images = (_escaped(each.read_text().strip()) for each in block.glob("loop/backing_file"))
+    return {shown, *images, *(f"/dev/{each.name}" for each in members)}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -51,12 +63,12 @@ class Unmounted(State):
         return key, draft.view.fact(key, partial(_mounted_at, key[1]))
 
     def rows(self, draft: Draft) -> list[list[str]]:
-        rows = (line.split() for line in (draft.read(self.config) or "").splitlines())
+        rows = (line.split() for line in draft.lines(self.config))
         point = _escaped(self.name).rstrip("/")
         return [row for row in rows if row[1:] and not row[0].startswith("#") and row[1].rstrip("/") == point]
 
     def record(self, draft: Draft, old: list[list[str]], new: list[str] | None) -> None:
-        lines = (draft.read(self.config) or "").splitlines()
+        lines = draft.lines(self.config)
         at = next((number for number, line in enumerate(lines) if line.split() in old), len(lines))
         lines = [line for line in lines if line.split() not in old]
         lines[at:at] = ["\t".join(new)] if new else []
@@ -66,7 +78,7 @@ class Unmounted(State):
     def plan(self, context: Context) -> Plan | Outcome:
         draft = context.draft()
         key, mount = self.current(draft)
-        if mount and _device(mount.device) == _device(self.device or mount.device):
+        if mount and _device(self.device or mount.device) in _names(mount):
             draft.run("umount", self.name)
             draft.assume(key, None)
             draft.changes["umount"] = draft.view.uncertain = True
@@ -103,11 +115,9 @@ class Mounted(Unmounted):
     def _is_ours(self, mount: _Mount) -> bool:
         if {"bind", "rbind"} & set(self.opts):
             return mount.device == self.device or Path(self.name).samefile(self.device)
-        # An image shows as its loop device, and a helper such as FUSE chooses its own name.
-        return (
-            _device(mount.device) == _device(self.device)
-            or mount.device.startswith("/dev/loop")
-            or "fuse" in self.fstype
+        # A helper such as FUSE chooses its own name.
+        return "fuse" in self.fstype or not _names(mount).isdisjoint(
+            {_device(self.device), _escaped(os.path.realpath(self.device))}
         )
 
     def _remount(self, draft: Draft) -> None:

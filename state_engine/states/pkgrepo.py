@@ -3,48 +3,22 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from state_engine.arguments import Line, Word, Words
 from state_engine.files.access import Access
 from state_engine.files.content import read_whole
 from state_engine.files.draft import Draft
 from state_engine.files.sources import Urls, find_source
-from state_engine.files.values import AbsolutePath
+from state_engine.files.values import AbsolutePath, lines_of
 from state_engine.nested import as_list
 from state_engine.plugin import Context, Outcome, Plan, State, StateFailed
+from state_engine.system.apt_sources import AptSource
 from state_engine.system.openpgp import armoured, key_with_id, unarmoured
 
 _APT, _TRUSTED, _DNF = "/etc/apt/sources.list", "/etc/apt/trusted.gpg.d", "/etc/yum.repos.d"
 _PPA = re.compile(r"(?:ppa:)?(\w[\w.+-]*)(?:/ubuntu(?=/))?(?:/(\w[\w.+-]*))?")
-_APT_LINE = re.compile(r"\s*(#*)\s*(deb|deb-src)\s+(?:\[([^]]*)\]\s*)?(\S+:\S+)\s+([^\s#]+)([^#]*)(#.*)?")
 _READABLE = Access(mode=0o644)
-
-
-class _AptSource(NamedTuple):
-    disabled: bool
-    kind: str
-    options: dict[str, str]
-    address: str
-    suite: str
-    components: tuple[str, ...]
-
-    @classmethod
-    def read(cls, line: str) -> "_AptSource | None":
-        if not (found := _APT_LINE.fullmatch(line)):
-            return None
-        options = dict(each.partition("=")[::2] for each in (found[3] or "").split())
-        return cls(bool(found[1]), found[2], options, found[4].rstrip("/"), found[5], tuple(found[6].split()))
-
-    def is_like(self, other: "_AptSource | None") -> bool:
-        if not other or (self.kind, self.address, self.suite) != (other.kind, other.address, other.suite):
-            return False
-        return not (self.components and set(self.components).isdisjoint(other.components))
-
-    def __str__(self) -> str:
-        options = " ".join(f"{key}={value}" for key, value in self.options.items())
-        words = ("#" * self.disabled, self.kind, options and f"[{options}]", self.address, self.suite)
-        return " ".join(filter(None, (*words, *self.components)))
 
 
 def _files_in(draft: Draft, folder: str, suffix: str) -> Iterator[str]:
@@ -82,12 +56,12 @@ class Absent(State):
             raise StateFailed("A PPA is written as OWNER/NAME")
         return found[1], found[2] or "ppa"
 
-    def _apt_source(self, draft: Draft) -> _AptSource:
+    def _apt_source(self, draft: Draft) -> AptSource:
         line = self.name
         if ppa := self._ppa():
             suite = draft.context.minion.grains["oscodename"]
             line = f"deb https://ppa.launchpadcontent.net/{'/'.join(ppa)}/ubuntu {suite} main"
-        if not (source := _AptSource.read(line)):
+        if not (source := AptSource.read(line)):
             raise StateFailed("For apt, the name must be a line such as 'deb https://HOST/PATH SUITE main'")
         return source._replace(suite=self.dist or source.suite)
 
@@ -100,12 +74,12 @@ class Absent(State):
         for path in _files_in(draft, _DNF, ".repo"):
             self.store(draft, path, _section(self.name).sub("", draft.read(path) or ""))
 
-    def place(self, draft: Draft, source: _AptSource, home: str | None) -> None:
+    def place(self, draft: Draft, source: AptSource, home: str | None) -> None:
         """Leaves the source once in `home`, and nowhere else."""
         for path in dict.fromkeys([_APT, *_files_in(draft, f"{_APT}.d", ".list"), home or _APT]):
             lines, due = [], path == home
-            for line in (draft.read(path) or "").splitlines():
-                found = _AptSource.read(line)
+            for line in draft.lines(path):
+                found = AptSource.read(line)
                 if not (found and source.is_like(found)):
                     lines.append(line)
                 elif due:
@@ -119,7 +93,7 @@ class Absent(State):
             self.store(draft, path, "".join(f"{line}\n" for line in lines))
 
     def store(self, draft: Draft, path: str, text: str) -> None:
-        if (draft.read(path) or "").splitlines() == text.splitlines():
+        if draft.lines(path) == lines_of(text):
             return
         if text.strip() or path == _APT:
             draft.changes[path] = draft.rewrite(path, text, _READABLE)
@@ -167,9 +141,7 @@ class Managed(Absent):
         self._trust(draft, source)
         lists = _files_in(draft, f"{_APT}.d", ".list")
         holders = (
-            path
-            for path in lists
-            if any(source.is_like(_AptSource.read(line)) for line in (draft.read(path) or "").splitlines())
+            path for path in lists if any(source.is_like(AptSource.read(line)) for line in draft.lines(path))
         )
         own = f"{_APT}.d/{'-ubuntu-'.join(ppa)}-{source.suite}.list" if ppa else _APT
         home = self.file or next(holders, own)
@@ -177,7 +149,7 @@ class Managed(Absent):
             self.store(draft, home, f"{source}\n")
         self.place(draft, source, home)
 
-    def _trust(self, draft: Draft, source: _AptSource) -> None:
+    def _trust(self, draft: Draft, source: AptSource) -> None:
         path = source.options.get("signed-by") or _key_file(source)
         if self.key_text:
             key = self.key_text.encode()
@@ -221,7 +193,7 @@ class Managed(Absent):
         self.store(draft, path, body.join(around))
 
 
-def _key_file(source: _AptSource) -> str:
+def _key_file(source: AptSource) -> str:
     return f"{_TRUSTED}/{_slug(source.address)}.gpg"
 
 

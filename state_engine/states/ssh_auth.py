@@ -66,7 +66,7 @@ class Present(State):
         if not self.source:
             return [self._named()]
         found = find_source(context, self.source)
-        lines = decode_text(read_whole(found.content, found.url.text), found.url.text).splitlines()
+        lines = decode_text(read_whole(found.content, found.url.text), found.url.text).split("\n")
         if not (keys := [key for each in lines if (key := _Key.read(each))]):
             raise StateFailed(f"{found.url.text} holds no public key in OpenSSH's format")
         return keys

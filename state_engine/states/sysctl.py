@@ -41,7 +41,7 @@ class Present(State):
         if context.forecast.fact(("sysctl", path), path.read_text).split() != self.value.split():
             draft.then(partial(_write, path, self.value))
             draft.assume(("sysctl", path), self.value)
-        lines = (draft.read(self.config) or "").splitlines()
+        lines = draft.lines(self.config)
         ours = [line for line in lines if _key(line.partition("=")[0]) == _key(self.name)]
         if not ours or any(line.partition("=")[2].split() != self.value.split() for line in ours):
             setting = f"{self.name} = {self.value}"

@@ -27,7 +27,7 @@ class Apt(PackageManager):
         return name.removesuffix(":all").removesuffix(f":{self.minion.grains['osarch']}")
 
     def _get(self, *words: str) -> None:
-        shell = self.minion.shell._replace(env=_QUIET)
+        shell = self.minion.shell._replace(env=_QUIET, must_finish=True)
         shell.check("apt-get", "-q", "-y", _LITERAL, "-oDPkg::Lock::Timeout=300", *words)
 
     def _read_installed(self) -> Installed:

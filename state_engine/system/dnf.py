@@ -27,7 +27,7 @@ class Dnf(PackageManager):
         return name.removesuffix(".noarch").removesuffix(f".{self.minion.grains['cpuarch']}")
 
     def _dnf(self, *words: str) -> str:
-        return self.minion.shell.check("dnf", "--quiet", "--assumeyes", *words)
+        return self.minion.shell._replace(must_finish=True).check("dnf", "--quiet", "--assumeyes", *words)
 
     def _read_installed(self) -> Installed:
         fields = rf"--queryformat=%{{NAME}}.%{{ARCH}}\t{_VERSION}[\t%{{PROVIDENAME}}]\n"

@@ -1,9 +1,7 @@
 """Reads and writes a file in a user's .ssh folder, which that user controls."""
 
-from state_engine.errors import StateFailed
 from state_engine.files.access import Access
 from state_engine.files.draft import Draft
-from state_engine.files.forecast import Kind
 from state_engine.system import accounts
 
 KEY_TYPE = r"(?:sk-)?(?:ssh|ecdsa)-[\w@.-]+"
@@ -23,19 +21,7 @@ class SshFile:
             self.path = path if path.startswith("/") else f"{account.home}/{path}"
             if self.path.startswith(f"{account.home.rstrip('/')}/"):
                 self._access = Access(account.uid, account.gid, 0o600)
-            self._refuse_borrowed_rights(account.uid)
-        self.lines = (draft.read(self.path) or "").splitlines()
-
-    def _refuse_borrowed_rights(self, uid: int) -> None:
-        """A link that the user made must not have root edit somebody else's file."""
-        view, path = self._draft.view, self.path
-        while path and uid != 0:
-            entry = view.entry(path, follow=False)
-            if entry and entry.kind is Kind.LINK and entry.uid == uid:
-                ends = view.entry(path), view.entry(self.path)
-                if not ends[0] or any(end and end.uid != uid for end in ends):
-                    raise StateFailed(f"{path} is the user's link to something that the user does not own")
-            path = path.rpartition("/")[0]
+        self.lines = draft.lines(self.path)
 
     def save(self, lines: list[str]) -> None:
         if lines != self.lines:

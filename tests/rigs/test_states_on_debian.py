@@ -69,15 +69,16 @@ def test_packages(debian, manager):
     assert debian.sh("ls /etc/apt/sources.list.d /etc/yum.repos.d | grep -c own", expect=[1]) == "0"
 
 
-def test_a_signed_repository(debian):
+@pytest.mark.parametrize(("given", "kept"), [("--armor", "gpg"), ("", "asc")])
+def test_a_signed_repository(debian, given, kept):
     debian.sh(MAKE_DEB.format(name="aa", version="1"))
-    debian.sh("""
+    debian.sh(f"""
         gpg --batch --passphrase '' --quick-generate-key test@example.org ed25519
-        gpg --armor --export > /srv/key
+        gpg {given} --export > /srv/key
         cd /srv/own; apt-ftparchive release . | gpg --clearsign > /tmp/signed; mv /tmp/signed InRelease
     """)
-    debian.converge("""
-        deb [signed-by=/etc/apt/keyrings/own.gpg] file:/srv/own ./: {pkgrepo.managed: [key_url: /srv/key]}
+    debian.converge(f"""
+        deb [signed-by=/etc/apt/keyrings/k.{kept}] file:/srv/own ./: {{pkgrepo.managed: [key_url: /srv/key]}}
         aa: pkg.installed
     """)
 

@@ -42,6 +42,7 @@ class Lab:
             "pillar_roots": {"base": [str(self.base / "pillar")]},
             "grains": {"os_family": "Debian", "roles": ["web", "db"], "rack": {"row": 7}, "shell": "/bin/sh"},
             "cachedir": str(self.base / "cache"),
+            "lock_file": str(self.base / "cache/state.lock"),
         }
         (self.base / "minion").write_text(json.dumps(defaults | options))
 

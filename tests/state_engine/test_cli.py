@@ -26,12 +26,19 @@ def test_the_process_prints_only_json_and_writes_only_its_lock(lab: Lab) -> None
     assert set(lab.base.rglob("*")) - before == {lab.base / "cache", lab.base / "cache/state.lock"}
 
 
-def test_termination_is_reported_as_json(lab: Lab) -> None:
-    lab.write("main.sls", "kill -TERM $PPID; sleep 20: cmd.run")
+def test_termination_keeps_the_results_so_far_and_lets_the_command_tidy_up(lab: Lab) -> None:
+    sls = """
+        first: test.nop
+        second: {cmd.run: [name: "trap 'touch tidy; exit' TERM; sleep 1; kill -TERM $PPID; sleep 20 & wait"]}
+        third: test.nop
+    """
+    lab.write("main.sls", sls)
     command = [sys.executable, "-m", "state_engine", *lab.command("state.apply", "main")]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (130, "")
-    assert "interrupted" in json.loads(done.stdout)["local"][0]
+    results = [(each["__id__"], each["result"]) for each in json.loads(done.stdout)["local"].values()]
+    assert results == [("first", True), ("second", False)]
+    assert (lab.work / "tidy").exists()
 
 
 def test_a_tree_without_jinja_loads_neither_jinja_nor_package_metadata(lab: Lab) -> None:
@@ -217,3 +224,33 @@ def test_forms_of_output(lab, flags, start, lines):
     assert main(["--local", "-c", str(lab.base), *flags, "state.apply", "main"]) == 0
     text = lab.capsys.readouterr().out
     assert (text[: len(start)], len(text.splitlines())) == (start, lines)
+
+
+def test_the_lock_does_not_depend_on_the_cache(tmp_path):
+    one, other = (config.load_config(tmp_path, {"cachedir": each}) for each in ("/a", "/b"))
+    assert one.lock_file == other.lock_file
+
+
+def test_a_state_may_start_a_run_and_fails_with_it(lab):
+    lab.write("inner.sls", "a: test.fail_without_changes")
+    result = lab.apply("outer: {module.run: [state.apply: [inner]]}")["outer"]
+    assert (result["result"], list(result["changes"]["state.apply"])) == (
+        False,
+        ["test_|-a_|-a_|-fail_without_changes"],
+    )
+
+
+def test_one_id_calls_no_listener_outside_it(lab):
+    lab.write("main.sls", "a: test.succeed_with_changes\nb: {cmd.wait: [name: 'true', listen: [a]]}")
+    assert [each["__id__"] for each in lab.call("state.sls_id", "a", "main").values()] == ["a"]
+
+
+def test_a_template_that_a_state_rewrites_is_read_again(lab):
+    lab.write("t", "old")
+    use = "{file.managed: [source: 'salt://t', template: jinja]}"
+    lab.apply(f"WORK/a: {use}\n{lab.root}/t: {{file.managed: [contents: new]}}\nWORK/b: {use}")
+    assert (lab.work / "b").read_text() == "new\n"
+
+
+def test_output_that_cannot_be_saved_is_printed_and_fails(lab):
+    assert (lab.call("--out-file", str(lab.work / "none/out"), "test.ping"), lab.status) == (True, 1)

@@ -71,3 +71,17 @@ def test_importing_salt_is_explained(lab):
 def test_a_broken_grain_stops_the_run(lab):
     lab.write("_grains/site.py", "def site(:")
     assert lab.call("grains.items")[0].startswith("_grains/site.py:1: SyntaxError")
+
+
+def test_a_state_that_exits_or_returns_odd_keys_loses_no_result(lab):
+    code = """
+        def quits(name):
+            raise SystemExit(0)
+
+        def odd(name):
+            return {"result": True, "changes": {(1, 2): 3}}
+    """
+    lab.write("_states/own.py", code)
+    results = lab.apply("a: own.quits\nb: own.odd")
+    assert (results["a"]["result"], results["b"]["changes"]) == (False, {"(1, 2)": 3})
+    assert results["a"]["comment"].startswith("_states/own.py:2")

@@ -43,3 +43,9 @@ def test_a_failed_download_leaves_the_old_file(lab, web, path, arguments, phrase
     assert phrase in comment
     assert "hunter2" not in comment
     assert [each.read_text() for each in lab.work.iterdir()] == ["old"]
+
+
+def test_a_script_without_a_checksum_is_fetched_for_every_run(lab, web):
+    for version in ("1", "2"):
+        lab.write("web/script", f"#!/bin/sh\necho {version}")
+        assert lab.one("cmd.script", name=f"{web.url}/script")["changes"]["stdout"] == version

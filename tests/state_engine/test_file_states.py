@@ -191,3 +191,25 @@ def test_a_huge_file_is_never_held_in_memory(lab):
         assert tracemalloc.get_traced_memory()[1] < 10 * 2**20
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root can give a link away.")
+@pytest.mark.parametrize("owner", [0, 4000])
+def test_a_users_link_is_followed_only_to_what_that_user_owns(lab, owner):
+    lab.write("../work/real/file", "old")
+    os.chown(lab.work / "real", owner, owner)
+    (lab.work / "link").symlink_to("real")
+    os.lchown(lab.work / "link", 4000, 4000)
+    results = lab.apply("""
+        WORK/link/new: file.managed
+        WORK/link: {file.directory: [clean: true, mode: 750]}
+    """)
+    assert [each["result"] for each in results.values()] == [bool(owner)] * 2
+    assert [each.name for each in (lab.work / "real").iterdir()] == ([] if owner else ["file"])
+
+
+def test_a_new_content_keeps_the_users_attributes(lab):
+    (path := lab.work / "f").write_text("old")
+    os.setxattr(path, "user.origin", b"x")
+    lab.one("file.managed", name="WORK/f", contents="new")
+    assert (path.read_text(), os.getxattr(path, "user.origin")) == ("new\n", b"x")

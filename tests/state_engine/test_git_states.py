@@ -64,6 +64,28 @@ def test_local_work_is_lost_only_by_force(lab, origin, committed, phrase):
     assert (copy / "file").read_text() == "theirs"
 
 
+@pytest.mark.parametrize("how", ["amend", "branch"])
+def test_other_local_work_is_not_lost_either(lab, origin, how):
+    copy = lab.work / "copy"
+    arguments = {"name": f"file://{origin}", "target": str(copy), "depth": 1 if how == "amend" else None}
+    converge(lab, "git.latest", **arguments)
+    if how == "branch":
+        git(copy, "switch", "-qc", "wip")
+    (copy / "file").write_text("mine")
+    git(copy, "commit", "-qam", "mine", *["--amend"] * (how == "amend"))
+    commit(origin, "theirs")
+    assert "no fast-forward" in lab.one("git.latest", **arguments)["comment"]
+    assert (copy / "file").read_text() == "mine"
+
+
+def test_a_broken_copy_does_not_lead_to_the_repository_around_it(lab, origin):
+    git(lab.work, "init", "-q")
+    commit(lab.work, "outer")
+    (lab.work / "copy/.git").mkdir(parents=True)
+    assert lab.one("git.latest", name=str(origin), target="WORK/copy", force_reset=True)["result"] is False
+    assert ((lab.work / "file").read_text(), git(lab.work, "remote")) == ("outer", "")
+
+
 def test_a_full_folder_is_replaced_only_by_force(lab, origin):
     lab.write("../work/copy/mine", "")
     assert "force_clone" in lab.one("git.latest", name=str(origin), target="WORK/copy")["comment"]

@@ -70,3 +70,10 @@ def test_graph_shows_the_order_and_its_reasons(lab, run):
     ]
     lab.write("a.sls", "a: {test.nop: [require: [a]]}")
     assert run("graph", "a")[1].startswith("Error: a.sls:1: These requisites form a cycle")
+
+
+def test_another_machines_missing_sls_is_an_error(lab):
+    lab.write("top.sls", "base:\n  '*': [main]\n  'db*': [missing]")
+    lab.write("main.sls", "a: test.nop")
+    [error] = lab.call("state.lint")["errors"]
+    assert error.startswith("top.sls:3: No SLS 'missing'")

@@ -107,6 +107,37 @@ def test_secrets_reach_files_and_commands_but_no_output(lab):
     assert lab.call("pillar.get", "db:password", "unmask=True") == "it's-new"
 
 
+@pytest.mark.parametrize("secret", ["Tr0ub&dor3", "it's: Tr0ub", 'Tr0ub"é\\$<', "Tr0ub " * 30 + "end"])
+@pytest.mark.parametrize("how", ["tojson", "json", "yaml", "yaml(False)", "yaml_dquote", "string"])
+def test_a_secret_is_masked_in_every_encoding(lab, secret, how):
+    lab.set_pillar(json.dumps({"db": {"password": secret}}))
+    lab.write("t", f"{{{{ pillar.db{'.password' * ('dq' in how)} | {how} }}}}")
+    (lab.work / "f").write_text("old\n")
+    diff = lab.one("file.managed", name="WORK/f", source="salt://t", template="jinja")["changes"]["diff"]
+    assert MASK in diff
+    assert "Tr0ub" not in diff
+
+
+def test_an_old_secret_is_masked_when_its_line_moves(lab):
+    lab.set_pillar("password: hunter2")
+    (lab.work / "f").write_text("pw = previous\na\nb\n")
+    assert "previous" not in str(lab.one("file.managed", name="WORK/f", contents="a\nb\npw = hunter2"))
+
+
+def test_a_secret_does_not_hide_the_shape_of_a_result(lab):
+    lab.set_pillar("keys: [name, result, test]")
+    lab.write("main.sls", "a: test.nop")
+    assert lab.call("state.apply", "main")["test_|-a_|-a_|-nop"].keys() >= {"name", "result"}
+
+
+@pytest.mark.parametrize("value", ["*hunter2", "!hunter2", "hunter2\u00a0"])
+def test_a_broken_pillar_does_not_quote_its_values(lab, value):
+    lab.set_pillar(f"password: {value}")
+    [error] = lab.call("pillar.items")
+    assert "main.sls:1" in error
+    assert "hunter2" not in error
+
+
 def test_an_error_does_not_quote_a_secret(lab):
     lab.write("main.sls", "WORK/f: {file.managed: [mode: {{ pillar.token }}]}")
     [error] = lab.call("state.apply", "main", "pillar={token: hunter2}")
@@ -123,11 +154,20 @@ def test_no_log_hides_the_command_too(lab):
     [
         *(
             (each, True)
-            for each in ("password", "dbPassword", "api_key", "AUTH_TOKEN", "client-secret", "key")
+            for each in (
+                "password",
+                "dbPassword",
+                "api_key",
+                "AUTH_TOKEN",
+                "client-secret",
+                "key",
+                "bindpw",
+                "secret_id",
+            )
         ),
         *(
             (each, False)
-            for each in ("keyboard", "key_file", "public_key", "PasswordAuthentication", "monkey")
+            for each in ("keyboard", "key_file", "public_key", "PasswordAuthentication", "monkey", "bypass")
         ),
     ],
 )

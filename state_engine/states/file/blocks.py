@@ -8,7 +8,7 @@ from state_engine.errors import Missing
 from state_engine.files.access import Access
 from state_engine.files.forecast import Kind
 from state_engine.files.sources import Sourced, Urls
-from state_engine.files.values import AbsolutePath, regex
+from state_engine.files.values import AbsolutePath, lines_of, regex
 from state_engine.plugin import Context, Outcome, StateFailed
 from state_engine.states.file.edits import Edit, Suffix, with_line_end
 
@@ -56,11 +56,11 @@ class Append(_Pieces):
         def plain(lines: str) -> str:
             if not self.ignore_whitespace:
                 return f"\n{with_line_end(lines)}"
-            # A comment after the wanted text does not make it another line.
-            words = (re.sub(r"(?<=\S)\s+#.*", "", line).split() for line in lines.splitlines())
+            words = (line.split() for line in lines_of(lines))
             return "\n" + "".join(f"{' '.join(line)}\n" for line in words if line)
 
-        present = plain(text)
+        # A comment after the wanted text does not make it another line.
+        present = plain(text) + plain(re.sub(r"(?<=\S)[ \t]+#.*", "", text)) * self.ignore_whitespace
         absent = [each for each in pieces if each.strip() and plain(each) not in present]
         # A blank line goes along with what it sets apart, and is no change by itself.
         return "".join(each for each in pieces if each in absent or not each.strip()) if absent else ""

@@ -23,10 +23,13 @@ def _recurse(value: Any) -> frozenset[str]:
 
 def clean(draft: Draft, top: str, wanted: Iterable[str], spared: re.Pattern[str] | None) -> list[str]:
     """Removes what is below `top` and neither wanted, required by the state, nor spared. Lists it."""
-    if draft.view.resolve(top) == "/":
+    if (real := draft.view.resolve(top)) == "/":
         raise StateFailed("The root directory is never cleaned")
-    required = [path.rstrip("/") for path in draft.context.required_paths()]
-    whole = {path.removeprefix(f"{top}/") for path in required if path.startswith(f"{top}/")}
+    paths = draft.context.required_paths()
+    required = {draft.view.resolve(path, follow=follow) for path in paths for follow in (True, False)}
+    if real in required:
+        return []
+    whole = {path.removeprefix(f"{real}/") for path in required if path.startswith(f"{real}/")}
     present = [name for name, _ in draft.view.walk(top)]
     kept = {*wanted, *(name for name in present if spared and spared.search(name))}
     kept |= {name for name in present if not whole.isdisjoint(_with_folders(name))}

@@ -133,7 +133,8 @@ class Comment(Edit):
         active, commented = self.patterns()
         lines = text.split("\n")
         last = [] if lines[-1] else [lines.pop()]
-        if not (self.ignore_missing or any(active.match(line) or commented.match(line) for line in lines)):
+        known = (active.match(line) or active.match(line.lstrip()) or commented.match(line) for line in lines)
+        if not (self.ignore_missing or any(known)):
             raise StateFailed(f"No line of {self.name} starts with a match for {self.regex!r}")
         return "\n".join([*(self.turned(line, active, commented) for line in lines), *last])
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from state_engine.files.access import Access, access_for
-from state_engine.files.values import Mode, Owner
+from state_engine.files.values import Mode, Owner, lines_of
 from state_engine.plugin import Context, Outcome, StateFailed
 from state_engine.states.file.edits import Edit, Suffix
 
@@ -51,12 +51,13 @@ class Line(Edit):
         return Outcome(f"{self.name} does not exist") if self.quiet else super().when_missing(context)
 
     def edited(self, context: Context, text: str) -> str:
-        old = text.removesuffix("\n").split("\n") if text else []
+        old = lines_of(text)
         if self.mode in ("delete", "replace"):
             new = self._substituted(old)
         else:
             new = self._at_an_end(old) if self.location else self._beside_anchor(old)
-        return text if new == old else "".join(f"{line}\n" for line in new)
+        ends_as_before = new[-1:] == old[-1:] and not text.endswith("\n")
+        return "\n".join(new) if ends_as_before else "".join(f"{line}\n" for line in new)
 
     @property
     def _text(self) -> str:
@@ -66,10 +67,13 @@ class Line(Edit):
         return model[: len(model) - len(model.lstrip())] + self._text.strip() if self.indent else self._text
 
     def _substituted(self, lines: list[str]) -> list[str]:
-        found = set(_matching(lines, self.match or self._text))
+        """As in Salt, only the first match counts: a plain word may be part of many other lines."""
+        if not (found := _matching(lines, self.match or self._text)):
+            return lines
+        first = found[0]
         if self.mode == "delete":
-            return [line for number, line in enumerate(lines) if number not in found]
-        return [self._like(line) if number in found else line for number, line in enumerate(lines)]
+            return [line for line in lines if line != lines[first]]
+        return [*lines[:first], self._like(lines[first]), *lines[first + 1 :]]
 
     def _is_ours(self, lines: list[str]) -> bool:
         return "\n".join(lines).strip() == self._text.strip()

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import yaml
+
 from state_engine.arguments import Texts
 from state_engine.files.access import Access, access_for
 from state_engine.files.content import Content, describe_change, holds, open_content
@@ -201,7 +203,10 @@ class Serialize(_WholeFile):
             raise StateFailed(f"The pillar value {self.dataset_pillar!r} does not exist")
         if old and self.merge_if_exists:
             text = (context.draft().read(self.name, self.encoding) or "").removeprefix("\ufeff")
-            existing = deserialize(form, text, self.name)
+            # The file is another program's, so its YAML is the standard's and not Salt's.
+            existing = yaml.safe_load(text) if form == "yaml" else deserialize(form, text, self.name)
+            if form == "configparser":  # It lowers names, and has only text.
+                data = deserialize(form, serialize(form, data), self.name)
             if (data := merged(existing, data)) == existing:
                 return None, self.mode
         options: dict[str, Any] = {

@@ -59,7 +59,7 @@ class Touch(State):
             draft.folder_for(self.name, makedirs=self.makedirs)
             draft.write(self.name, b"")
             draft.changes["new"] = self.name
-        draft.then(partial(self._set_times, draft.view.resolve(self.name)))
+        draft.then(partial(self._set_times, draft.real(self.name)))
         return draft.plan(f"touch {self.name}")
 
     def _set_times(self, path: str) -> None:
@@ -72,7 +72,7 @@ class Touch(State):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Symlink(State):
-    ignored = ("atomic",)
+    ignored = ("atomic", "disallow_copy_and_unlink")
     unsupported = ("inherit_user_and_group",)
 
     name: AbsolutePath
@@ -84,7 +84,6 @@ class Symlink(State):
     makedirs: bool = False
     force: bool = False
     backupname: str | None = None
-    disallow_copy_and_unlink: bool = False
 
     def plan(self, context: Context) -> Plan | Outcome:
         draft, access = context.draft(), access_for(context, self.user, self.group)

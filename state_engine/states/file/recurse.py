@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from state_engine.files.access import Access, access_for
-from state_engine.files.content import describe_change, holds
+from state_engine.files.content import Content, describe_change, holds, open_content
 from state_engine.files.draft import Draft
 from state_engine.files.forecast import Kind
 from state_engine.files.sources import Sourced, Url, Urls
@@ -109,7 +109,9 @@ class Recurse(Sourced):
     def _file(self, draft: Draft, path: str, url: Url, owner: Access) -> None:
         found = self.find(draft.context, (url,))
         access = owner._replace(mode=found.mode() if self.file_mode == KEEP else self.file_mode)
-        content = self.rendered(draft.context, found, name=path).encode() if self.template else found.content
+        content = found.content
+        if self.template and not _is_binary(content):
+            content = self.rendered(draft.context, found, name=path).encode()
         old = draft.view.entry(path, follow=False)
         if old and old.kind is Kind.DIRECTORY and not self.clean:
             raise StateFailed(f"{path} is a directory, not a file")
@@ -129,10 +131,17 @@ class Recurse(Sourced):
     def check_sources(self, context: Context) -> None:
         url, listed = self._listing(context)
         for name, path in listed.items() if self.template else ():
-            if path.is_file() and not path.is_symlink():
+            if path.is_file() and not (path.is_symlink() or _is_binary(path)):
                 self.rendered(context, self.find(context, (_inside(url, name),)), name=f"{self.name}/{name}")
 
 
 def _inside(url: Url, name: str) -> Url:
     path = posixpath.join(url.path, name)
     return url._replace(text=f"salt://{path}", path=path)
+
+
+def _is_binary(content: Content) -> bool:
+    """Such as an image among the templates. A template saved as UTF-16 is not, and gets its error."""
+    with open_content(content) as stream:
+        start = stream.read(8192)
+    return b"\0" in start and not start.startswith((b"\xff\xfe", b"\xfe\xff"))

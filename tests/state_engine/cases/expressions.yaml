@@ -75,3 +75,7 @@
 "salt['cmd.shell']('echo a | tr a b; echo c >&2')": "b\nc"
 "salt['cmd.run_all']('false', ignore_retcode=True).retcode": "1"
 "salt['cmd.run_stdout']('printenv A', env={'A': 'x'})": "x"
+"grains.server_id": "1826842219"
+"salt['random.seed'](1000), salt['random.rand_int'](1, 1000, 'a')": "(840, 279)"
+"salt['hashutil.md5_digest']('a'), salt['hashutil.base64_b64encode']('a')": "('0cc175b9c0f1b6a831c399e269772661', 'YQ==')"
+"salt['state.sls_exists']('sub'), salt['state.sls_exists']('none')": "(True, False)"

@@ -265,3 +265,73 @@ a script saved on Windows:
   tree: {s.sh: "\ufeff#!/bin/sh\r\necho $1 > out\r\n"}
   sls: "salt://s.sh word: {cmd.script: [cwd: WORK, creates: WORK/out]}"
   after: {out: "word\n"}
+
+clean keeps what a required state put in the same folder:
+  tree: {one/a: "1", two/b: "2"}
+  sls: |
+    one: {file.recurse: [name: WORK/d, source: "salt://one"]}
+    two: {file.recurse: [name: WORK/d, source: "salt://two", clean: true, require: [file: one]]}
+  after: {d/a: "1", d/b: "2"}
+
+clean knows a required file by any spelling:
+  before: {d/a: "1\n", d/old: ""}
+  sls: |
+    a: {file.managed: [name: WORK/d//a, contents: "1"]}
+    d: {file.directory: [name: WORK//d, clean: true, require: [file: a]]}
+  after: {d/a: "1\n"}
+  unlike_salt: it compares the names as text
+
+a backup in the place of the original:
+  before: {d/a: "1"}
+  sls: "WORK/d: {file.symlink: [target: /none, backupname: d, force: true]}"
+  fails: what it is to keep
+  unlike_salt: it loses the folder
+
+line changes only the first match:
+  before: {a: "Port 22\nGatewayPorts no", b: "x\nax\nx\n"}
+  sls: |
+    WORK/a: {file.line: [mode: replace, match: Port, content: Port 2222]}
+    WORK/b: {file.line: [mode: delete, content: x]}
+  after: {a: "Port 2222\nGatewayPorts no", b: "ax\n"}
+  repeats: true
+
+append tells values that look like comments apart:
+  before: {a: "color = #000\nsize = 1 # why\n"}
+  sls: "WORK/a: {file.append: [text: ['color = #fff', size = 1]]}"
+  after: {a: "color = #000\nsize = 1 # why\ncolor = #fff\n"}
+  unlike_salt: it takes both for one line
+
+uncomment of an indented line:
+  before: {a: "  #Root yes\n"}
+  sls: "WORK/a: {file.uncomment: [regex: Root, backup: false]}"
+  after: {a: "  Root yes\n"}
+  unlike_salt: it fails
+
+a binary file among templates:
+  tree: {d/t: "{{ 1 }}", d/image: "\0{{"}
+  sls: "WORK/d: {file.recurse: [source: 'salt://d', template: jinja]}"
+  after: {d/t: "1", d/image: "\0{{"}
+  unlike_salt: it copies only what is not UTF-8
+
+a merge keeps the meaning of other keys:
+  before: {y: "mode: 0644\nday: 2020-01-01\n", i: "[s]\nKey = 1\n"}
+  sls: |
+    WORK/y: {file.serialize: [dataset: {z: 1}, merge_if_exists: true]}
+    WORK/i: {file.serialize: [dataset: {s: {Other: 2}}, serializer: configparser, merge_if_exists: true]}
+  after: {y: "day: 2020-01-01\nmode: 420\nz: 1\n", i: "[s]\nkey = 1\nother = 2\n\n\n"}
+
+an archive that something else extracted:
+  tree: {a.tar.gz: {top/x: "1"}}
+  before: {a/top/x: "1", a/top/mine: "", b/top/x: "1", b/top/mine: "", c/top/x: old}
+  sls: |
+    WORK/a: {archive.extracted: [source: "salt://a.tar.gz", skip_files_list_verify: true, clean: true]}
+    WORK/b: {archive.extracted: [source: "salt://a.tar.gz", source_hash_update: true, clean: true]}
+    WORK/c: {archive.extracted: [source: "salt://a.tar.gz", source_hash_update: true]}
+  after: {a/top/x: "1", a/top/mine: "", b/top/x: "1", b/top/mine: "", c/top/x: "1"}
+  unlike_salt: it needs a source_hash
+
+a form feed does not end a line:
+  before: {hosts: "10.0.0.1 a # b\fc\n"}
+  sls: "d: {host.present: [ip: 10.0.0.2]}"
+  after: {hosts: "10.0.0.1 a # b\fc\n10.0.0.2\t\td\n"}
+  unlike_salt: it rewrites every line

@@ -274,3 +274,20 @@ jinja that is not supported or not allowed:
     - [e.sls:2, outside the file roots]
     - [f.sls:2, not in the file roots]
     - [g.sls:2, calls itself]
+
+a requisite's list indented too little:
+  files:
+    main.sls: |
+      a:
+        test.nop:
+          - onchanges:
+          - cmd: b
+      b:
+        test.nop:
+          - onfail:
+          - test: a
+  errors: [[main.sls:3, indent them further], [main.sls:7, indent them further]]
+
+an ID of another module in require_in:
+  files: {main.sls: "a: test.nop\nb: {test.nop: [require_in: [file: a]]}"}
+  errors: [[main.sls:2, "Did you mean 'test: a'"]]

@@ -1,22 +1,21 @@
-"""The states that keep a git working copy current, and that set git's options."""
+"""git.latest, which keeps a working copy current."""
 
-import os
 import re
 import shlex
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from state_engine.arguments import Line, Texts, Word
+from state_engine.arguments import Line, Word
 from state_engine.files.draft import Draft
 from state_engine.files.forecast import Kind
-from state_engine.files.values import AbsolutePath, regex
+from state_engine.files.values import AbsolutePath
 from state_engine.plugin import Context, Missing, Outcome, Plan, State, StateFailed
 from state_engine.shell import Shell
 from state_engine.system import accounts
 
 
-def _shell(context: Context, user: str | None, **env: str) -> Shell:
+def git_shell(context: Context, user: str | None, **env: str) -> Shell:
     if user:
         accounts.existing_user(context, user)
     env = {"GIT_TERMINAL_PROMPT": "0", **context.shell.env, **env}
@@ -45,7 +44,8 @@ class Latest(State):
     force_reset: Literal[True, False, "remote-changes"] = False
 
     def _shell(self, context: Context) -> Shell:
-        env = {}
+        # Past a broken .git, git would go on to a repository that holds the target, and change that.
+        env = {"GIT_CEILING_DIRECTORIES": context.forecast.resolve(self.target).rpartition("/")[0] or "/"}
         if self.identity:
             env["GIT_SSH_COMMAND"] = (
                 f"ssh -oBatchMode=yes -oIdentitiesOnly=yes -i {shlex.quote(self.identity)}"
@@ -56,7 +56,7 @@ class Latest(State):
             origin = re.sub(r"(//[^/]*).*", r"\1", self.name)
             env |= {"LOGIN": self.https_user, "SECRET": self.https_pass or "", "GIT_CONFIG_COUNT": "1"}
             env |= {"GIT_CONFIG_KEY_0": f"credential.{origin}.helper", "GIT_CONFIG_VALUE_0": helper}
-        return _shell(context, self.user, **env)
+        return git_shell(context, self.user, **env)
 
     def _reaching(self, context: Context) -> list[str]:
         """git distrusts a local repository of another user. One that root owns is safe for anyone to read."""
@@ -194,109 +194,26 @@ class Latest(State):
             draft.changes["local branch"] = {"old": current, "new": self.branch}
         if moves:
             draft.changes["revision"] = {"old": head or None, "new": commit}
-        check = partial(self._check_nothing_is_lost, shell, commit, self.branch or branch, current)
+        # A shallow copy's fetched commits are not joined to each other, so each must be named.
+        fetched = [*ask("rev-parse", "--remotes").stdout.split(), *draft.lines(f"{self.target}/.git/shallow")]
+        check = partial(self._check_nothing_is_lost, shell, commit, self.branch or branch, current, fetched)
         if ask("cat-file", "-e", f"{commit}^{{commit}}").retcode == 0:
             check()
         draft.then(partial(self._fetch, context))
         draft.then(check)
         draft.then(partial(self._check_out, shell, commit, branch))
 
-    def _check_nothing_is_lost(self, shell: Shell, commit: str, local: str | None, current: str) -> None:
-        """Moving a branch, or leaving a detached head, must not orphan commits that were made here."""
-        tips = [f"refs/heads/{local}"] * bool(local) + ["HEAD"] * (not current)
-        if self.force_reset or not tips:
+    def _check_nothing_is_lost(
+        self, shell: Shell, commit: str, local: str | None, current: str, fetched: list[str]
+    ) -> None:
+        """Commits that were made here must not be orphaned, nor leave the working copy unasked."""
+        if self.force_reset:
             return
-        known = [commit] if local and current and not self.depth else [commit, "--remotes", "--tags"]
-        # A shallow copy's fetched commits are not joined to each other, and look as if they had no parents.
-        own = ["--min-parents=1"] * bool(self.depth)
-        words = "rev-list", "--max-count=1", "--ignore-missing", *own, *tips, "--not", *known
-        if shell.check("git", "-C", self.target, *words):
+        stays = current == local or (current and (self.branch or self.force_checkout))
+        tips = [f"refs/heads/{local}"] * bool(local) + ["HEAD"] * (not stays)
+        known = [commit] if stays and not self.depth else [commit, "--remotes", "--tags", *fetched]
+        words = "rev-list", "--max-count=1", "--ignore-missing", *tips, "--not", *known
+        if tips and shell.check("git", "-C", self.target, *words):
             raise StateFailed(
                 f"{commit[:12]} is no fast-forward of {self.target}, and force_reset is not set"
             )
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class _Option(State):
-    ignored = ("output_encoding",)
-
-    name: Word
-    repo: AbsolutePath | None = None
-    global_: bool = False
-    user: Word | None = None
-
-    def __post_init__(self) -> None:
-        if not (self.repo or self.global_):
-            raise ValueError("Give 'repo', or 'global: true'.")
-
-    def command(self) -> list[str]:
-        return (
-            ["git", "config", "--global"]
-            if self.global_
-            else ["git", "-C", str(self.repo), "config", "--local"]
-        )
-
-    def settings(self, context: Context) -> dict[str, list[str]]:
-        shell = _shell(context, self.user)
-        if self.repo and not self.global_ and not context.forecast.entry(self.repo):
-            raise Missing(f"The repository {self.repo} does not exist")
-
-        def read() -> dict[str, list[str]]:
-            if not shell.can_start() or not os.path.exists(self.repo or "/"):  # noqa: PTH110
-                return {}
-            found: dict[str, list[str]] = {}
-            # NUL, which ends each entry, arrives as the replacement character.
-            for entry in filter(None, shell.ask(*self.command(), "--list", "--null").stdout.split("\ufffd")):
-                found.setdefault(entry.partition("\n")[0], []).append(entry.partition("\n")[2])
-            return found
-
-        return context.forecast.fact(("git", self.user, *self.command()), read)
-
-    def change(
-        self, context: Context, old: dict[str, list[str]], new: dict[str, list[str]]
-    ) -> Plan | Outcome:
-        draft = context.draft()
-        run = partial(draft.run, *self.command(), shell=_shell(context, self.user))
-        for key, values in new.items():
-            if values != old.get(key, []):
-                run(*(["--replace-all", "--", key, values[0]] if values else ["--unset-all", key]))
-                for value in values[1:]:
-                    run("--add", "--", key, value)
-                draft.changes[key] = {"old": old.get(key), "new": values or None}
-        draft.assume(("git", self.user, *self.command()), old | new)
-        return draft.plan(f"update git's {self.name}", otherwise=f"git's {self.name} is already as declared")
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class ConfigSet(_Option):
-    value: str | bool | None = None
-    multivar: Texts = ()
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if (self.value is None) == (not self.multivar):
-            raise ValueError("Give either 'value' or 'multivar'.")
-
-    def plan(self, context: Context) -> Plan | Outcome:
-        # git keeps the case of a subsection only.
-        key = re.sub(r"^[^.]*|[^.]*$", lambda part: part[0].lower(), self.name)
-        values = self.multivar[0].split(",") if len(self.multivar) == 1 else list(self.multivar)
-        return self.change(context, self.settings(context), {key: values or [str(self.value)]})
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class ConfigUnset(_Option):
-    value_regex: str = ""
-    all: bool = False
-
-    def plan(self, context: Context) -> Plan | Outcome:
-        old, key, value = self.settings(context), regex(self.name, re.IGNORECASE), regex(self.value_regex)
-        new = {
-            each: [one for one in old[each] if not value.search(one)] for each in old if key.fullmatch(each)
-        }
-        if not self.all and any(len(old[each]) - len(kept) > 1 for each, kept in new.items()):
-            raise StateFailed(f"More than one value of {self.name} matches, and all is not set")
-        return self.change(context, old, new)
-
-
-STATES = {"latest": Latest, "config_set": ConfigSet, "config_unset": ConfigUnset}
