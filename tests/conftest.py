@@ -1,5 +1,6 @@
 import gc
 import itertools
+import signal
 import tarfile
 from contextlib import closing
 
@@ -14,6 +15,12 @@ from tests.harness.commands import RACKWRIGHT, Daemon
 from tests.harness.site import Site, load_config
 
 DATABASES = ["sqlite", *(pytest.param(kind, marks=pytest.mark.real) for kind in servers.ADMIN_URLS)]
+
+
+def pytest_configure():
+    # Started in the background, we ignore SIGINT, and so would every program that a test interrupts.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():
