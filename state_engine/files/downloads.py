@@ -14,7 +14,7 @@ from urllib.request import Request, urlopen
 
 from state_engine.errors import StateFailed
 from state_engine.files.content import Remote, digest, read_whole
-from state_engine.files.sources import Sourced, Url, find_local, parse_url
+from state_engine.files.sources import Sourced, Url, find_local, parse_url, without_login
 from state_engine.plugin import Context
 
 _ALGORITHMS = {32: "md5", 40: "sha1", 56: "sha224", 64: "sha256", 96: "sha384", 128: "sha512"}
@@ -22,12 +22,11 @@ _HEX = re.compile(r"(?<![0-9a-zA-Z])[0-9a-fA-F]{32,128}(?![0-9a-zA-Z])")
 _TIMEOUT = 60
 
 
-def _public(url: str) -> str:
-    return re.sub(r"//[^/]*@", "//", url)
-
-
 def _open(url: str, *, verify: bool, method: str = "GET") -> Any:
-    parts, request = urlsplit(url), Request(url if url.startswith("ftp") else _public(url), method=method)
+    parts, request = (
+        urlsplit(url),
+        Request(url if url.startswith("ftp") else without_login(url), method=method),
+    )
     if parts.username:
         login = unquote(f"{parts.username}:{parts.password or ''}")
         request.add_unredirected_header("Authorization", f"Basic {b64encode(login.encode()).decode()}")
@@ -37,7 +36,9 @@ def _open(url: str, *, verify: bool, method: str = "GET") -> Any:
     try:
         return urlopen(request, timeout=_TIMEOUT, context=tls)
     except (OSError, HTTPException) as error:
-        raise StateFailed(f"{_public(url)} cannot be fetched: {getattr(error, 'reason', error)}") from None
+        raise StateFailed(
+            f"{without_login(url)} cannot be fetched: {getattr(error, 'reason', error)}"
+        ) from None
 
 
 def read_url(url: str, *, verify: bool = True) -> bytes:
@@ -50,7 +51,7 @@ def checksum_for(state: Sourced, context: Context, url: Url) -> tuple[str, str]:
     """`source_hash` is a checksum, or names a file of them."""
     given = (url.checksum or state.source_hash).strip()
     if not given:
-        raise StateFailed(f"{_public(url.text)} needs a 'source_hash', or 'skip_verify: true'")
+        raise StateFailed(f"{without_login(url.text)} needs a 'source_hash', or 'skip_verify: true'")
     text = given
     if "/" in given:
         listing = parse_url(given)
@@ -68,7 +69,7 @@ def checksum_for(state: Sourced, context: Context, url: Url) -> tuple[str, str]:
     )
     found = _HEX.search(next(named, lines[0] if len(lines) == 1 else ""))
     if not found or len(found[0]) not in _ALGORITHMS:
-        raise StateFailed(f"'source_hash' ({_public(given)}) gives no checksum for {names[0]}")
+        raise StateFailed(f"'source_hash' ({without_login(given)}) gives no checksum for {names[0]}")
     return _ALGORITHMS[len(found[0])], found[0].lower()
 
 
@@ -99,11 +100,13 @@ class Download(Remote):
                 shutil.copyfileobj(reply, part)
                 part.flush()
                 if getattr(reply, "length", None):
-                    raise StateFailed(f"{_public(self._url)} broke off {reply.length} bytes before its end")
+                    raise StateFailed(
+                        f"{without_login(self._url)} broke off {reply.length} bytes before its end"
+                    )
                 if self.checksum and (found := digest(Path(part.name), self.checksum[0])) != self.checksum[1]:
                     algorithm, expected = self.checksum
                     raise StateFailed(
-                        f"{_public(self._url)} has the {algorithm} checksum {found}, not {expected}"
+                        f"{without_login(self._url)} has the {algorithm} checksum {found}, not {expected}"
                     )
                 self._path.unlink(missing_ok=True)
                 self._path.hardlink_to(part.name)

@@ -25,6 +25,12 @@ _IRREGULAR = {
 _AS_IT_IS = Access()
 
 
+def in_the_past(doing: str) -> str:
+    """From "create /x" to "Created /x"."""
+    verb, _, rest = doing.partition(" ")
+    return f"{_IRREGULAR.get(verb) or verb.capitalize().removesuffix('e') + 'ed'} {rest}"
+
+
 def _new_entry(kind: Kind, access: Access, data: Content | str = b"") -> Entry:
     os.umask(umask := os.umask(0o077))
     mode = (0o666 if kind is Kind.FILE else 0o777) & ~umask
@@ -48,13 +54,11 @@ class Draft:
         """`doing` starts with a verb, as in "create /x". Steps may still add to `changes` as they run."""
         if not self._steps:
             return Outcome(otherwise)
-        verb, _, rest = doing.partition(" ")
-        done = f"{_IRREGULAR.get(verb) or verb.capitalize().removesuffix('e') + 'ed'} {rest}"
 
         def apply() -> Outcome:
             for step in self._steps:
                 step()
-            return Outcome(done, self.changes)
+            return Outcome(in_the_past(doing), self.changes)
 
         return Plan(f"Would {doing}", dict(predicted or self.changes), apply, self.view)
 

@@ -1,5 +1,6 @@
 """Finds what `source` names: a file of the roots, of this machine, or on the web."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -38,6 +39,10 @@ def parse_url(text: str) -> Url:
     if text.startswith(("/", "file:///")):
         return Url(text, "file", text.removeprefix("file://"))
     raise ValueError("a source starts with salt://, https://, http://, ftp://, file:// or /.")
+
+
+def without_login(url: str) -> str:
+    return re.sub(r"//[^/]*@", "//", url)
 
 
 def _urls(value: Any) -> tuple[Url, ...]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from fnmatch import translate
 from functools import lru_cache
 from typing import Annotated, Any
@@ -48,12 +49,16 @@ def contents_text(value: Any) -> str | bytes:
     if any(isinstance(line, dict | list | None) for line in as_list(value)):
         raise ValueError("it must be text or a list of lines. Quote a line that holds ': '.")
     # An empty item gives no line, as in Salt, so that moving from Salt rewrites no file.
-    return "".join(f"{line}\n" for item in as_list(value) for line in str(item).splitlines())
+    return text_of(line for item in as_list(value) for line in str(item).splitlines())
 
 
 def lines_of(text: str) -> list[str]:
     """`splitlines` would also split at a form feed or U+2028, and so make a line of half a comment."""
     return text.removesuffix("\n").split("\n") if text else []
+
+
+def text_of(lines: Iterable[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
 
 
 def regex(value: Any, flags: int = re.MULTILINE) -> re.Pattern[str]:

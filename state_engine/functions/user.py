@@ -6,15 +6,14 @@ import pwd
 from typing import Any
 
 from state_engine.minion import Minion
-from state_engine.system.accounts import GECOS_FIELDS, read_group, read_user
+from state_engine.system.accounts import read_group, read_user
 
 
 def info(minion: Minion, name: str) -> dict[str, Any]:
     if not (user := read_user(name)):
         return {}
-    details = dict(zip(GECOS_FIELDS, (*user.gecos.split(",", 4), "", "", "", ""), strict=False))
     account = {key: value for key, value in user._asdict().items() if key != "gecos"}
-    return {**account, **details, "passwd": "x", "groups": list_groups(minion, name)}
+    return {**account, **user.details(), "passwd": "x", "groups": list_groups(minion, name)}
 
 
 def list_groups(minion: Minion, name: str) -> list[str]:

@@ -13,6 +13,7 @@ from typing import Any
 
 from jinja2 import Undefined
 
+from state_engine.files.content import digest
 from state_engine.nested import as_list, look_up
 
 _UUID_NAMESPACE = "91633EBF-1C86-5E33-935A-28061F4B480E"
@@ -104,11 +105,6 @@ def _uuid(value: Any) -> str:
     return str(uuid.uuid5(uuid.UUID(_UUID_NAMESPACE), str(value)))
 
 
-def _file_hashsum(path: str, form: str = "sha256") -> str:
-    with Path(path).open("rb") as stream:
-        return hashlib.file_digest(stream, form).hexdigest()
-
-
 def _base64_decode(text: Any) -> str | bytes:
     data = base64.b64decode(text)
     with suppress(UnicodeDecodeError):
@@ -198,7 +194,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "human_to_bytes": _human_to_bytes,
     "path_join": lambda first, *rest: os.path.normpath("/".join(map(str, filter(None, [first, *rest])))),
     "which": _lazy("state_engine.shell", "which"),
-    "file_hashsum": _file_hashsum,
+    "file_hashsum": lambda path, form="sha256": digest(Path(path), form),
     "get_uid": lambda name: _lazy("pwd", "getpwnam")(name).pw_uid,
     **{name: _lazy(_ADDRESSES, name) for name in ("is_ip", "is_ipv4", "is_ipv6", "ipaddr", "ipv4", "ipv6")},
     **{name: _lazy(_ADDRESSES, name) for name in ("ip_host", "ipwrap", "network_hosts", "network_size")},

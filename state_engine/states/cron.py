@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from state_engine.arguments import Line, Word
-from state_engine.files.values import lines_of
+from state_engine.files.values import lines_of, text_of
 from state_engine.plugin import Context, Outcome, Plan, State, StateFailed
 from state_engine.system import accounts
 
@@ -40,7 +40,7 @@ class _Crontab(State):
         start = lines.index(_TAG) if _TAG in lines else len(lines)
         if (managed := self.edited(context, lines[start + 1 :])) != lines[start + 1 :]:
             lines = [*lines[:start], _TAG, *managed]
-            draft.run("crontab", "-u", self.user, "-", stdin="".join(f"{line}\n" for line in lines))
+            draft.run("crontab", "-u", self.user, "-", stdin=text_of(lines))
             draft.assume(("crontab", self.user), lines)
             draft.changes[self.user] = self.name
         return draft.plan(

@@ -7,6 +7,7 @@ from ipaddress import ip_address
 
 from state_engine.arguments import Line, Word, Words
 from state_engine.files.access import Access
+from state_engine.files.values import text_of
 from state_engine.plugin import Context, Outcome, Plan, State
 
 
@@ -52,9 +53,7 @@ class _Hosts(State):
             elif kept:
                 new.append(f"{address}\t\t{' '.join(kept)}" + (remark and f"\t\t# {remark}"))
         if new != lines:
-            draft.changes["diff"] = draft.rewrite(
-                path, "".join(f"{line}\n" for line in new), Access(mode=0o644)
-            )
+            draft.changes["diff"] = draft.rewrite(path, text_of(new), Access(mode=0o644))
         return draft.plan(f"update {path}", otherwise=f"{path} is already as declared")
 
 

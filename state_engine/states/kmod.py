@@ -6,6 +6,7 @@ from pathlib import Path
 from state_engine.arguments import Words, word
 from state_engine.files.access import Access
 from state_engine.files.draft import Draft
+from state_engine.files.values import text_of
 from state_engine.plugin import Context, Missing, Outcome, Plan, State
 
 # Salt's file, so that a machine that moves over keeps one.
@@ -42,7 +43,7 @@ class Present(State):
                     draft.view.uncertain, draft.changes[module] = True, "loaded"
             lines = draft.lines(_AT_BOOT) if self.persist else [module]
             if _canonical(module) not in map(_canonical, lines):
-                draft.rewrite(_AT_BOOT, "\n".join([*lines, module, ""]), Access(mode=0o644))
+                draft.rewrite(_AT_BOOT, text_of([*lines, module]), Access(mode=0o644))
                 draft.changes.setdefault(module, "loaded at boot")
         return draft.plan(f"load {', '.join(draft.changes)}", otherwise="The modules are already loaded")
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from state_engine.arguments import Line, Word, Words
 from state_engine.files.access import Access
 from state_engine.files.draft import Draft
-from state_engine.files.values import AbsolutePath
+from state_engine.files.values import AbsolutePath, text_of
 from state_engine.plugin import Context, Missing, Outcome, Plan, State
 
 # The kernel shows these just as they are given. Most others it renames, converts or leaves out.
@@ -72,7 +72,7 @@ class Unmounted(State):
         at = next((number for number, line in enumerate(lines) if line.split() in old), len(lines))
         lines = [line for line in lines if line.split() not in old]
         lines[at:at] = ["\t".join(new)] if new else []
-        draft.rewrite(self.config, "".join(f"{line}\n" for line in lines), Access(mode=0o644))
+        draft.rewrite(self.config, text_of(lines), Access(mode=0o644))
         draft.changes["persist"] = ("update" if old else "new") if new else "purged"
 
     def plan(self, context: Context) -> Plan | Outcome:

@@ -37,11 +37,9 @@ class Removed(State):
             raise ValueError("The name of a package cannot start with a dash.")
 
     def pip(self, context: Context) -> tuple[Shell, list[str]]:
-        if self.user:
-            accounts.existing_user(context, self.user)
         env = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", **context.shell.env}
         env |= {key: str(value) for key, value in self.env_vars.items()}
-        shell = context.shell._replace(user=self.user or context.shell.user, env=env)
+        shell = accounts.shell_as(context, self.user, env)
         given = self.bin_env or self.pip_bin or "python3"
         if "/" in given and not context.forecast.entry(given):
             raise Missing(f"{given} does not exist")

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from state_engine.arguments import Word, Words
 from state_engine.files.content import Content, open_content
+from state_engine.files.draft import in_the_past
 from state_engine.files.forecast import Forecast
 from state_engine.files.sources import Url, find_source, parse_url
 from state_engine.nested import as_list
@@ -65,11 +66,13 @@ class _Packages(State):
         act: Callable[[], object],
         after: Forecast,
     ) -> Plan:
+        doing = f"{verb} {_listed(predicted)}"
+
         def apply() -> Outcome:
             before = manager.installed()
             try:
                 act()
-                comment, result = f"{verb.capitalize().removesuffix('e')}ed {_listed(predicted)}", True
+                comment, result = in_the_past(doing), True
             except StateFailed as error:  # A failure may come after some packages have changed.
                 comment, result = str(error), False
             manager.minion.forget()
@@ -84,7 +87,7 @@ class _Packages(State):
 
         # A package brings files, users and services that nobody can list beforehand.
         after.uncertain = True
-        return Plan(f"Would {verb} {_listed(predicted)}", predicted, apply, after)
+        return Plan(f"Would {doing}", predicted, apply, after)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

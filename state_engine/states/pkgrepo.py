@@ -10,7 +10,7 @@ from state_engine.files.access import Access
 from state_engine.files.content import read_whole
 from state_engine.files.draft import Draft
 from state_engine.files.sources import Urls, find_source
-from state_engine.files.values import AbsolutePath, lines_of
+from state_engine.files.values import AbsolutePath, lines_of, text_of
 from state_engine.nested import as_list
 from state_engine.plugin import Context, Outcome, Plan, State, StateFailed
 from state_engine.system.apt_sources import AptSource
@@ -90,7 +90,7 @@ class Absent(State):
                 elif others := tuple(each for each in found.components if each not in source.components):
                     lines.append(str(found._replace(components=others)))
             lines += [str(source)] * due
-            self.store(draft, path, "".join(f"{line}\n" for line in lines))
+            self.store(draft, path, text_of(lines))
 
     def store(self, draft: Draft, path: str, text: str) -> None:
         if draft.lines(path) == lines_of(text):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from state_engine.arguments import Line, Word
 from state_engine.files.access import Access
-from state_engine.files.values import AbsolutePath
+from state_engine.files.values import AbsolutePath, text_of
 from state_engine.plugin import Context, Missing, Outcome, Plan, State, StateFailed
 
 
@@ -46,7 +46,7 @@ class Present(State):
         if not ours or any(line.partition("=")[2].split() != self.value.split() for line in ours):
             setting = f"{self.name} = {self.value}"
             lines = [setting if line in ours else line for line in lines] + [setting] * (not ours)
-            draft.rewrite(self.config, "".join(f"{line}\n" for line in lines), Access(mode=0o644))
+            draft.rewrite(self.config, text_of(lines), Access(mode=0o644))
         draft.changes[self.name] = self.value
         return draft.plan(
             f"set {self.name} to {self.value}", otherwise=f"{self.name} is already {self.value}"

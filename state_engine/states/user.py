@@ -96,9 +96,8 @@ class Present(State):
 
     def _wanted(self, context: Context, old: User | None) -> User:
         user = old or User(self.name, next(accounts.UNKNOWN_IDS), -1, "", f"/home/{self.name}", "")
-        parts = (*user.gecos.split(",", 4), "", "", "", "")
-        given = [getattr(self, part) for part in GECOS_FIELDS]
-        gecos = ",".join(part if each is None else each for part, each in zip(parts, given, strict=False))
+        given = {part: getattr(self, part) for part in GECOS_FIELDS if getattr(self, part) is not None}
+        gecos = ",".join((user.details() | given).values())
         key = int(self.gid) if str(self.gid).isdecimal() and self.gid is not None else self.gid
         group = None if key is None else accounts.group(context, key)
         if key is not None and not group:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from state_engine.errors import Missing
 from state_engine.files.forecast import Entry, Kind
 from state_engine.plugin import Context
+from state_engine.shell import Shell
 
 if TYPE_CHECKING:
     from state_engine.files.draft import Draft
@@ -27,6 +28,9 @@ class User(NamedTuple):
     gecos: str
     home: str
     shell: str
+
+    def details(self) -> dict[str, str]:
+        return dict(zip(GECOS_FIELDS, (*self.gecos.split(",", 4), "", "", "", ""), strict=False))
 
 
 class Group(NamedTuple):
@@ -60,6 +64,13 @@ def existing_user(context: Context, name: str) -> User:
     if found := user(context, name):
         return found
     raise Missing(f"The user {name} does not exist")
+
+
+def shell_as(context: Context, name: str | None, env: dict[str, str]) -> Shell:
+    """For a state whose own `user` overrules `runas`."""
+    if name:
+        existing_user(context, name)
+    return context.shell._replace(user=name or context.shell.user, env=env)
 
 
 def group(context: Context, name_or_gid: str | int) -> Group | None:

@@ -2,6 +2,7 @@
 
 from state_engine.files.access import Access
 from state_engine.files.draft import Draft
+from state_engine.files.values import text_of
 from state_engine.system import accounts
 
 KEY_TYPE = r"(?:sk-)?(?:ssh|ecdsa)-[\w@.-]+"
@@ -25,4 +26,4 @@ class SshFile:
 
     def save(self, lines: list[str]) -> None:
         if lines != self.lines:
-            self._draft.rewrite(self.path, "".join(f"{line}\n" for line in lines), self._access)
+            self._draft.rewrite(self.path, text_of(lines), self._access)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from state_engine.files.access import Access, access_for
-from state_engine.files.values import Mode, Owner, lines_of
+from state_engine.files.values import Mode, Owner, lines_of, text_of
 from state_engine.plugin import Context, Outcome, StateFailed
 from state_engine.states.file.edits import Edit, Suffix
 
@@ -57,7 +57,7 @@ class Line(Edit):
         else:
             new = self._at_an_end(old) if self.location else self._beside_anchor(old)
         ends_as_before = new[-1:] == old[-1:] and not text.endswith("\n")
-        return "\n".join(new) if ends_as_before else "".join(f"{line}\n" for line in new)
+        return "\n".join(new) if ends_as_before else text_of(new)
 
     @property
     def _text(self) -> str:

@@ -9,6 +9,7 @@ from typing import Literal
 from state_engine.arguments import Line, Word
 from state_engine.files.draft import Draft
 from state_engine.files.forecast import Kind
+from state_engine.files.sources import without_login
 from state_engine.files.values import AbsolutePath
 from state_engine.plugin import Context, Missing, Outcome, Plan, State, StateFailed
 from state_engine.shell import Shell
@@ -16,10 +17,7 @@ from state_engine.system import accounts
 
 
 def git_shell(context: Context, user: str | None, **env: str) -> Shell:
-    if user:
-        accounts.existing_user(context, user)
-    env = {"GIT_TERMINAL_PROMPT": "0", **context.shell.env, **env}
-    return context.shell._replace(user=user or context.shell.user, env=env)
+    return accounts.shell_as(context, user, {"GIT_TERMINAL_PROMPT": "0", **context.shell.env, **env})
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -142,7 +140,7 @@ class Latest(State):
             }
 
         draft.then(clone)
-        draft.changes["new"] = f"{re.sub(r'//[^/]*@', '//', self.name)} => {self.target}"
+        draft.changes["new"] = f"{without_login(self.name)} => {self.target}"
 
     def _fetch(self, context: Context) -> None:
         options = [f"--depth={self.depth}"] * bool(self.depth) + ["--force"] * self.force_fetch
@@ -181,7 +179,7 @@ class Latest(State):
         if (address := ask("config", f"remote.{self.remote}.url").stdout) != self.name:
             verb = "set-url" if address else "add"
             draft.run("git", "-C", self.target, "remote", verb, "--", self.remote, self.name, shell=shell)
-            draft.changes[f"remotes/{self.remote}"] = re.sub(r"//[^/]*@", "//", self.name)
+            draft.changes[f"remotes/{self.remote}"] = without_login(self.name)
         moves = not head.startswith(commit)
         switches = self.branch not in (None, current)
         if edited and (self.force_reset is True or (self.force_reset and moves)):
