@@ -103,3 +103,12 @@ def record(conn: sa.Connection, device: Row, action: str, what: str, level: even
     """In its host's log. `what` completes "The GPU at ..."."""
     subject = events.Subject("host", device.host_uuid, device.hostname)
     events.record(conn, subject, action, f"The {name(device)} {what}", level)
+
+
+def by_host(conn: sa.Connection, host_uuid: str | None = None) -> dict[str, list[Row]]:
+    """Of one host, or of all. One that is missing still counts, until it is forgotten."""
+    query = sa.select(devices).order_by(devices.c.address)
+    found: dict[str, list[Row]] = {}
+    for device in conn.execute(query.filter_by(host_uuid=host_uuid) if host_uuid else query):
+        found.setdefault(device.host_uuid, []).append(device)
+    return found

@@ -83,3 +83,13 @@ def close(
     advance(conn, migration, status, reason)
     servers.change(conn, server, migration_uuid=None)
     staging.discard(conn, migration.uuid)
+
+
+def away_from(conn: sa.Connection, host_name: str, since: datetime) -> list[Row]:
+    """Those that are under way, or began since then. Oldest first."""
+    recent = (migrations.c.created_at >= since) | migrations.c.status.in_(OPEN)
+    return list(
+        conn.execute(
+            sa.select(migrations).filter_by(source_host=host_name).where(recent).order_by(migrations.c.id)
+        )
+    )

@@ -5,7 +5,6 @@ from rackwright_common.config import Predecessors
 _SIGN_IN = "users sign in at the portal, with the credentials in clouds.yaml."
 _ONE_DATABASE = "nodes are in this database, so no other service is called."
 _LOGGING = "only debug and log_file set up the log."
-_NO_TLS = "put a reverse proxy in front for TLS."
 
 
 def _all(reason: str, section: str, names: str) -> dict[str, str]:
@@ -17,6 +16,8 @@ PREDECESSORS = Predecessors(
         "[iptables] dnsmasq_interface": ("firewall", "dnsmasq_interface"),
         "[firewall] firewall_update_period": ("pxe_filter", "sync_period"),
         "[DEFAULT] timeout": ("conductor", "inspect_wait_timeout"),
+        "[DEFAULT] ssl_cert_path": ("ssl", "cert_file"),
+        "[DEFAULT] ssl_key_path": ("ssl", "key_file"),
         "[DEFAULT] api_max_limit": ("api", "max_limit"),
         "[DEFAULT] introspection_delay": ("conductor", "power_on_interval"),
     },
@@ -49,8 +50,8 @@ PREDECESSORS = Predecessors(
         **_all("ask for manage_boot=0 when you start an inspection.", "DEFAULT", "can_manage_boot"),
         **_all("the ramdisk is told its URL when it boots.", "DEFAULT", "enable_mdns"),
         "[mdns] *": "the ramdisk is told its URL when it boots.",
-        **_all(_NO_TLS, "DEFAULT", "use_ssl ssl_cert_path ssl_key_path"),
-        "[ssl] *": _NO_TLS,
+        "[DEFAULT] use_ssl": "every port speaks TLS as well as plain HTTP.",
+        **_all("TLS is 1.2 or later, with Python's ciphers.", "ssl", "version ciphers"),
         **_all("only TCP is served.", "DEFAULT", "listen_unix_socket listen_unix_socket_mode"),
         **_all(
             _LOGGING,

@@ -130,3 +130,11 @@ def inventory(conn: sa.Connection, node: Row) -> dict[str, Any]:
 def summaries(conn: sa.Connection) -> list[Row]:
     shown = node_table.c.uuid, node_table.c.name, node_table.c.resource_class, node_inventories.c.summary
     return list(conn.execute(sa.select(*shown).join(node_inventories).order_by(node_table.c.id)))
+
+
+def of_hosts(conn: sa.Connection, host_uuid: str | None = None) -> dict[str, Row]:
+    """What inspection knows of one host's node, or of each host's."""
+    shown = (node_table.c[name] for name in ("host_uuid", "properties", "traits", "inspected_traits"))
+    query = sa.select(*shown, node_inventories.c.summary).select_from(node_table.outerjoin(node_inventories))
+    which = node_table.c.host_uuid == host_uuid if host_uuid else node_table.c.host_uuid.is_not(None)
+    return {row.host_uuid: row for row in conn.execute(query.where(which))}

@@ -24,7 +24,9 @@ from rackwright_common.http import mounting
 from rackwright_common.http.api import Api
 from rackwright_common.http.listener import Address, Listener
 from rackwright_common.reconciler.loop import Loop
+from rackwright_common.remote import is_loopback
 from rackwright_common.runtime import Runtime
+from rackwright_common.tls.identity import Identity
 
 LOG = logging.getLogger(__name__)
 
@@ -67,6 +69,7 @@ def running(conf: cfg.ConfigOpts, listen: str | None, name: str | None = None) -
             schema.upgrade(runtime.db)
         else:
             schema.require_current(runtime.db)
+        identity = runtime.part(Identity)
         for service in services:
             if service.start:
                 service.start(runtime)
@@ -76,7 +79,7 @@ def running(conf: cfg.ConfigOpts, listen: str | None, name: str | None = None) -
             loop = Loop(runtime, reconcilers)
             loop.start()
             stack.callback(loop.stop)
-        listener.serve(mounting.mount(mounts(name), runtime, rules))
+        listener.serve(mounting.mount(mounts(name), runtime, rules), identity.context)
         stack.callback(listener.close)  # First of all, so that requests in flight still have the rest.
         yield Running(runtime, listener.address.url)
 
@@ -106,8 +109,9 @@ def _configured_address(conf: cfg.ConfigOpts, name: str | None) -> Address:
 
 
 def _check_exposure(conf: cfg.ConfigOpts, address: Address) -> None:
-    if noauth.is_loopback(address.host):
+    if is_loopback(address.host):
         return
     if noauth.is_on(conf):
         raise SetupError(f"auth_strategy noauth2 believes any caller, so it may not listen on {address}.")
-    LOG.warning("Passwords and tokens cross %s unencrypted. Keep it on a network that you trust.", address)
+    if conf.ssl.allow_plain_http:
+        LOG.warning("With [ssl] allow_plain_http, passwords and tokens may cross %s unencrypted.", address)

@@ -1,6 +1,7 @@
 """A signed-in client of the public APIs, for the commands and the demo."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
 
@@ -31,28 +32,27 @@ class Client:
             project_domain_id="default",
             system_scope=credentials.get("system_scope"),
         )
-        self._session = session.Session(self._auth, session=direct_session(), timeout=600)
+        direct = direct_session()
+        trusted = credentials.get("cacert") or direct.verify
+        self._session = session.Session(self._auth, session=direct, verify=trusted, timeout=600)
 
     def call(self, service: str, method: str, path: str, body: object = None, **query: object) -> Any:
         """`path` starts at the service's URL in the catalog, or is a whole URL from a `next` link."""
         response = self.request(service, method, path, json=body, params=query)
         return response.json() if response.content else None
 
+    def sign_in(self) -> None:
+        """Any call does this if need be."""
+        with self._reaching(self._auth_url):
+            self._auth.get_access(self._session)
+
     def request(self, service: str, method: str, path: str, **more: Any) -> requests.Response:
-        url = self._auth_url
-        try:
+        with self._reaching(self._auth_url):
             root = self._auth.get_access(self._session).service_catalog.url_for(service_type=service)
-            url = f"{root}{path}" if path.startswith("/") else path
-            headers = (
-                {"OpenStack-API-Version": f"{service} {_VERSIONS[service]}"} if service in _VERSIONS else {}
-            )
+        url = f"{root}{path}" if path.startswith("/") else path
+        headers = {"OpenStack-API-Version": f"{service} {_VERSIONS[service]}"} if service in _VERSIONS else {}
+        with self._reaching(url):
             response = self._session.request(url, method, headers=headers, raise_exc=False, **more)
-        except exceptions.HttpError as error:
-            hint = "no portal is there. Under 'rackwright serve', auth_url ends in /identity."
-            reason = hint if error.http_status == 404 else error.message
-            raise RemoteError(f"Cannot sign in at {url}: {reason}", status=error.http_status) from error
-        except exceptions.ClientException as error:
-            raise unreachable(url, error) from error
         raise_for_refusal(response)
         return response
 
@@ -67,3 +67,16 @@ class Client:
     def disconnect(self) -> None:
         """Before a fork, so that two processes never share a socket. The next call connects again."""
         self._session.session.close()
+
+    @contextmanager
+    def _reaching(self, url: str) -> Iterator[None]:
+        try:
+            yield
+        except exceptions.HttpError as error:
+            hint = "no portal is there. Under 'rackwright serve', auth_url ends in /identity."
+            reason = hint if error.http_status == 404 else error.message
+            raise RemoteError(
+                f"Cannot sign in at {self._auth_url}: {reason}", status=error.http_status
+            ) from error
+        except exceptions.ClientException as error:
+            raise unreachable(url, error) from error

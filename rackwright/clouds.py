@@ -15,7 +15,7 @@ from rackwright_common.text_files import read_text
 
 CLOUD = "rackwright"
 FILE_NAME = "clouds.yaml"
-_SETTINGS = ("auth_url", "username", "password", "project_name", "project_id", "system_scope")
+_SETTINGS = ("auth_url", "username", "password", "project_name", "project_id", "system_scope", "cacert")
 
 
 def find(cloud: str | None, state_dir: Path | None) -> dict[str, str]:
@@ -25,9 +25,11 @@ def find(cloud: str | None, state_dir: Path | None) -> dict[str, str]:
         )
     cloud = cloud or CLOUD
     path, found = _located(cloud, state_dir)
-    return _complete(
-        {"password": os.environ.get("OS_PASSWORD")} | found["auth"], f"The cloud {cloud} in {path}"
-    )
+    outer = {
+        "password": os.environ.get("OS_PASSWORD"),
+        "cacert": found.get("cacert") or os.environ.get("OS_CACERT"),
+    }
+    return _complete(outer | found["auth"], f"The cloud {cloud} in {path}")
 
 
 def entry(cloud: str) -> dict[str, Any]:
@@ -87,4 +89,6 @@ def _entry_in(path: Path, cloud: str) -> dict[str, Any]:
 def _complete(auth: dict[str, Any], where: str) -> dict[str, str]:
     if missing := [name for name in ("auth_url", "username", "password") if not auth.get(name)]:
         raise SetupError(f"{where} lacks {' and '.join(missing)}.")
+    if auth.get("cacert") and not Path(str(auth["cacert"])).is_file():
+        raise SetupError(f"{where} names the cacert {auth['cacert']}, which is not a file.")
     return {name: str(auth[name]) for name in _SETTINGS if auth.get(name)}

@@ -1,42 +1,75 @@
-"""Following a state job through the State API, for the command line and the demo."""
+"""Starting and following jobs through the State API, for the command line and the demo."""
 
 import time
+import uuid
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rackwright.client import Client
+from rackwright.client import Client, segment
 from rackwright_common.remote import RemoteError
 
-UNFINISHED = ("pending", "running")
+Job = Mapping[str, Any]
+UNFINISHED = ("waiting", "draining", "pending", "running", "rebooting", "checking")
 _OUTAGE_PATIENCE = 60
+_FEW = 10  # More results than this are fetched by the page.
 
 
-def follow(client: Client, job: Mapping[str, Any], timeout: float | None = None) -> Iterator[dict[str, Any]]:
-    """Each host's summary and result as it ends. Last come the hosts that are down or out of time."""
-    give_up_at, pause = time.monotonic() + (timeout or float("inf")), 0.05
-    reported: set[str] = set()
+def start(client: Client, path: str, body: Mapping[str, Any]) -> Job:
+    """The job's id is made here, so a request whose reply was lost can be repeated and starts nothing new."""
+    client.sign_in()  # If no server is there, say so at once.
+    ident = str(uuid.uuid4())
+    advice = f"The job may have begun: see 'rackwright job show {ident[:8]}'."
+    job: Job = _patiently(client, advice, "POST", path, {**body, "uuid": ident})
+    return job
+
+
+def look(client: Client, job: Job, hosts: str = "all") -> Job:
+    found: Job = _get(client, job, f"?hosts={hosts}")
+    return found
+
+
+def progress(
+    client: Client, job: Job, timeout: float | None = None, *, waits_for_absent: bool = False
+) -> Iterator[Job]:
+    """The job as it goes, until it ends or only hosts that are down are left. Its hosts are those at work."""
+    began = time.monotonic()
     while True:
-        for host in job["hosts"]:
-            if host["status"] not in UNFINISHED and host["name"] not in reported:
-                reported.add(host["name"])
-                yield host | _get(client, job["uuid"], f"/hosts/{host['name']}")
-        waiting = [host for host in job["hosts"] if host["name"] not in reported]
-        if not any(host["up"] for host in waiting) or time.monotonic() > give_up_at:
-            yield from (host | {"states": None, "error": None} for host in waiting)
+        yield job
+        left, elapsed = sum(job["counts"].get(status, 0) for status in UNFINISHED), time.monotonic() - began
+        if left <= (0 if waits_for_absent else job["away"]) or (timeout and elapsed > timeout):
             return
-        time.sleep(pause)
-        pause = min(pause * 1.3, 1.0)
-        job = _get(client, job["uuid"])
+        time.sleep(min(max(elapsed / 20, 0.03, left / 10_000), 1))
+        job = look(client, job, "active" if job["rollout"] else "none")
 
 
-def _get(client: Client, job_uuid: str, part: str = "") -> Any:
-    """The job outlasts a restart of the server, so following it does too."""
+def results(client: Client, job: Job, names: set[str] | None = None) -> dict[str, Any]:
+    """In full, by name: those of these hosts at least, or of all."""
+    if names is not None and len(names) <= _FEW:
+        return {name: _get(client, job, f"/hosts/{segment(name)}") for name in names}
+    found: dict[str, Any] = {}
+    marker = ""
+    while True:
+        page = _get(client, job, f"/hosts{marker}")
+        found |= {each["name"]: each for each in page["results"]}
+        if not page["next"]:
+            return found
+        marker = f"?marker={segment(page['results'][-1]['name'])}"
+
+
+def _get(client: Client, job: Job, part: str) -> Any:
+    advice = f"The job goes on: see 'rackwright job follow {job['uuid'][:8]}'."
+    return _patiently(client, advice, "GET", f"/v1/jobs/{job['uuid']}{part}")
+
+
+def _patiently(client: Client, advice: str, method: str, path: str, body: object = None) -> Any:
+    """A job outlasts a restart of the server, so following it does too."""
     give_up_at = time.monotonic() + _OUTAGE_PATIENCE
     while True:
         try:
-            return client.call("state", "GET", f"/v1/jobs/{job_uuid}{part}")
+            return client.call("state", method, path, body)
         except RemoteError as error:
-            if not error.may_pass or time.monotonic() > give_up_at:
-                advice = f"The job goes on: see 'rackwright state show {job_uuid}'."
+            if not error.may_pass:
+                raise
+            if time.monotonic() > give_up_at:
                 raise RemoteError(f"{error} {advice}", status=error.status) from error
         time.sleep(0.5)

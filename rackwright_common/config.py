@@ -78,6 +78,29 @@ OPTIONS: OptionGroups = {
             "body_timeout", default=30, min=1, help="Seconds that a client has to send a request's body."
         ),
     ],
+    "ssl": [
+        cfg.StrOpt(
+            "cert_file",
+            help="The certificate to present, in PEM, followed by any intermediate ones. It is read again "
+            "when it changes. Without it, certificates come from a private CA that is made at first need.",
+        ),
+        cfg.StrOpt("key_file", help="Its private key, unless that is in cert_file too."),
+        cfg.StrOpt(
+            "ca_file",
+            help="The CA behind cert_file, which join tokens then pin. Leave it out for a public CA.",
+        ),
+        cfg.ListOpt(
+            "names",
+            default=[],
+            help="Names and addresses for the private CA's certificates, beyond this machine's own and "
+            "those in [endpoints].",
+        ),
+        cfg.BoolOpt(
+            "allow_plain_http",
+            default=False,
+            help="Take passwords, tokens and hosts' credentials without TLS from other machines too.",
+        ),
+    ],
     "token": [cfg.IntOpt("expiration", default=3600, min=1, help="Seconds that a token is valid.")],
     "identity": [
         cfg.IntOpt(

@@ -1,13 +1,22 @@
 """What clients of our APIs share: a session, and the reason inside each API's shape of error."""
 
+import ipaddress
 import json
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import requests
 
 from rackwright_common.errors import RackwrightError
+
+_HINTS = {
+    "WRONG_VERSION_NUMBER": "It does not speak TLS there.",
+    "mismatch": "Use a name that the certificate has, or add this one to [ssl] names on the server.",
+    "not yet valid": "Check this machine's clock.",
+    "unable to get local issuer": "Its CA is not trusted here. The server's state folder has it as ca.pem.",
+}
 
 
 class RemoteError(RackwrightError):
@@ -21,6 +30,13 @@ class RemoteError(RackwrightError):
     def may_pass(self) -> bool:
         """Whether the same request can succeed later."""
         return self.status >= 500 or self.status in (408, 429)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def direct_session() -> requests.Session:
@@ -40,8 +56,9 @@ def root_cause(error: BaseException) -> str:
 
 def unreachable(url: str, error: BaseException) -> RemoteError:
     cause = root_cause(error)
-    hint = " It does not speak TLS there: use http://." if "WRONG_VERSION_NUMBER" in cause else ""
-    return RemoteError(f"Cannot reach {url}: {cause}.{hint}", status=503)
+    hint = next((hint for sign, hint in _HINTS.items() if sign in cause), "")
+    cause = re.sub(r"^\[SSL: \w+\] | \(_ssl.c:\d+\)", "", cause).rstrip(".")
+    return RemoteError(f"Cannot reach {url}: {cause}. {hint}".rstrip(), status=503)
 
 
 def raise_for_refusal(response: requests.Response) -> None:

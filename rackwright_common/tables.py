@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, ForeignKey, Index, Integer, Table
 
-from rackwright_common.db.columns import Name, Serial, Text, Time, Uuid, metadata
+from rackwright_common.db.columns import Json, Name, Serial, Text, Time, Uuid, metadata
 
 projects = Table(
     "projects",
@@ -55,6 +55,15 @@ join_tokens = Table(
     Column("enable", Boolean, nullable=False),
     Column("rejoin_host_uuid", Uuid),
     Column("expires_at", Time, nullable=False),
+    Column("aggregates", Json),  # The uuids of those that its hosts are put in.
+)
+
+certificate_authority = Table(
+    "certificate_authority",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("certificate", Text, nullable=False),
+    Column("sealed_key", Text, nullable=False),
 )
 
 host_credentials = Table(

@@ -1,6 +1,7 @@
 """Encryption of the secrets that must be read back, such as BMC passwords."""
 
 import fcntl
+import hmac
 from pathlib import Path
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
@@ -18,13 +19,21 @@ class Vault:
         self.key_file = key_file
 
     def seal(self, secret: str) -> str:
+        self._ensure_key()
+        return self._keys().encrypt(secret.encode()).decode()
+
+    def fingerprint(self, secret: str) -> str:
+        """Equal for equal secrets, and of no use for guessing one without the key."""
+        self._ensure_key()
+        return hmac.new(self.key_file.read_bytes(), secret.encode(), "sha256").hexdigest()
+
+    def _ensure_key(self) -> None:
         if not self._has_key():
             state_folder.create(self.key_file.parent)
             with self.key_file.with_suffix(".lock").open("a") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)  # Or two processes could each make the first key.
                 if not self._has_key():
                     write_atomically(self.key_file, Fernet.generate_key() + b"\n")
-        return self._keys().encrypt(secret.encode()).decode()
 
     def open(self, sealed: str) -> str:
         try:

@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 from oslo_config import cfg
@@ -11,7 +11,7 @@ from rackwright_common import events
 from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
 from rackwright_common.db.writes import or_conflict
-from rackwright_common.errors import Conflict, Invalid, NotFound
+from rackwright_common.errors import Conflict, Invalid, NotFound, did_you_mean
 from scheduler import hosts, memberships
 from scheduler.ledger import providers, stamps
 from scheduler.snapshot.catalog import ZONE_KEY
@@ -38,6 +38,14 @@ def get(conn: sa.Connection, ident: str) -> Row:
 
 def listing(conn: sa.Connection) -> list[Row]:
     return list(conn.execute(sa.select(aggregates).order_by(aggregates.c.id)))
+
+
+def named(conn: sa.Connection, names: Sequence[str]) -> list[Row]:
+    known = {row.name: row for row in listing(conn)} if names else {}
+    for name in names:
+        if name not in known:
+            raise NotFound(f"There is no aggregate {name}.{did_you_mean(name, known)}")
+    return [known[name] for name in dict.fromkeys(names)]
 
 
 def members(conn: sa.Connection, aggregate: Row | None = None) -> dict[str, list[str]]:

@@ -11,6 +11,8 @@ from rackwright_common.db import clock, pages
 from rackwright_common.db.columns import Row
 from rackwright_common.db.database import signal_after_commit
 from rackwright_common.errors import Conflict, NotFound, did_you_mean
+from rackwright_common.reconciler import tasks
+from scheduler import convergence
 from scheduler.ledger import providers, stamps, traits
 from scheduler.tables import heartbeats, hosts
 from scheduler.vocabulary import DISABLED, RUNS_GUESTS
@@ -28,6 +30,7 @@ _UPDATE = hosts.update().where(_IS_HOST)
 _WORK_VERSION, _FAILED_BUILDS = (
     sa.select(each).where(_IS_HOST) for each in (hosts.c.work_version, hosts.c.failed_builds)
 )
+_VERSIONS = _WORK_VERSION.add_columns(hosts.c.workload_version)
 
 
 def subject(host: Row) -> events.Subject:
@@ -40,6 +43,7 @@ def create(conn: sa.Connection, name: str, *, enabled: bool) -> Row:
     conn.execute(hosts.insert(), {"uuid": uuid, "name": name, "joined_at": now} | state)
     conn.execute(heartbeats.insert(), {"host_uuid": uuid, "seen_at": now})
     _show_disabled(conn, uuid, not enabled)
+    tasks.wake(conn, convergence.NEWCOMERS)
     return get(conn, uuid)
 
 
@@ -63,6 +67,11 @@ def numbered(conn: sa.Connection, number: str) -> Row | None:
 
 def is_up(host: Row) -> bool:
     return bool(host.up and not host.forced_down)
+
+
+def is_new(host: Row) -> bool:
+    """Whether nobody has yet enabled it, or disabled it for a reason of their own."""
+    return bool(host.disabled_reason == _NEW)
 
 
 def runs_guests(conn: sa.Connection, host_uuid: str) -> bool:
@@ -96,6 +105,7 @@ def set_enabled(conn: sa.Connection, ident: str, enabled: bool, reason: str | No
     stamps.mark_revised(conn, host.uuid)
     _show_disabled(conn, host.uuid, not enabled)
     if enabled:
+        tasks.wake(conn, convergence.NEWCOMERS)
         events.record(conn, subject(host), "enabled", "Enabled: it may be given workloads.")
     else:
         events.record(conn, subject(host), "disabled", f"Disabled: {reason or 'no reason was given.'}")
@@ -111,6 +121,12 @@ def set_forced_down(conn: sa.Connection, ident: str, down: bool) -> None:
         events.record(
             conn, subject(host), "forced_down", "Forced down." if down else "No longer forced down."
         )
+
+
+def set_converged(conn: sa.Connection, host_uuid: str, converged: bool) -> None:
+    stamps.lock(conn)
+    if get(conn, host_uuid).converged != converged:
+        _revise(conn, host_uuid, converged=converged)
 
 
 def describe(
@@ -139,9 +155,25 @@ def note_build(conn: sa.Connection, host_uuid: str, *, failed: bool, penalty_sec
 def announce_work(conn: sa.Connection, host_uuids: Collection[str]) -> int:
     """Raise these hosts' work version, which ends their long polls. Returns the new version."""
     version = stamps.lock(conn)
-    conn.execute(_UPDATE, [{"host": uuid, "work_version": version} for uuid in host_uuids])
-    signal_after_commit(conn, WORK_SIGNAL)
+    _announce(conn, host_uuids, work_version=version, workload_version=version)
     return version
+
+
+def announce_jobs(conn: sa.Connection, host_uuids: Collection[str]) -> None:
+    """As `announce_work`, but their agents need ask only the state service."""
+    _announce(conn, host_uuids, work_version=stamps.lock(conn))
+
+
+def _announce(conn: sa.Connection, host_uuids: Collection[str], **versions: int) -> None:
+    if host_uuids:
+        conn.execute(_UPDATE, [{"host": uuid, **versions} for uuid in host_uuids])
+        signal_after_commit(conn, WORK_SIGNAL)
+
+
+def versions(conn: sa.Connection, host_uuid: str) -> tuple[int, int]:
+    """Its work version, and that at the last change that was more than a state job."""
+    version, workloads = conn.execute(_VERSIONS, {"host": host_uuid}).one()
+    return version, workloads
 
 
 def work_version(conn: sa.Connection, host_uuid: str) -> int:

@@ -1,5 +1,6 @@
 """Which providers are in which aggregates, and the rules for the zones that follow from that."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 
@@ -8,7 +9,8 @@ from oslo_config import cfg
 
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict
-from scheduler import capacity
+from rackwright_common.reconciler import tasks
+from scheduler import capacity, convergence
 from scheduler.ledger import consumers, stamps
 from scheduler.tables import aggregates, provider_aggregates, providers
 
@@ -19,6 +21,23 @@ def of(conn: sa.Connection, provider_uuid: str) -> set[str]:
     return set(
         conn.scalars(sa.select(provider_aggregates.c.aggregate_uuid).filter_by(provider_uuid=provider_uuid))
     )
+
+
+def aggregates_by_provider(conn: sa.Connection, provider_uuid: str | None = None) -> dict[str, list[Row]]:
+    """Of one provider, or of all. Those that only the Placement API knows are left out."""
+    query = sa.select(provider_aggregates.c.provider_uuid, provider_aggregates.c.aggregate_uuid)
+    named = sa.select(aggregates)
+    if provider_uuid:
+        query = query.filter_by(provider_uuid=provider_uuid)
+        named = named.where(
+            aggregates.c.uuid.in_(query.with_only_columns(provider_aggregates.c.aggregate_uuid))
+        )
+    known = {row.uuid: row for row in conn.execute(named)}
+    found = defaultdict[str, list[Row]](list)
+    for provider, aggregate in conn.execute(query) if known else ():
+        if aggregate in known:
+            found[provider].append(known[aggregate])
+    return found
 
 
 def members_of(aggregate_uuid: str) -> Selection:
@@ -61,6 +80,7 @@ def changing(conn: sa.Connection, conf: cfg.ConfigOpts, which: Selection) -> Ite
         _check(conn, conf, provider, before.get(provider.uuid, {}), after.get(provider.uuid, {}))
     stamps.mark_all_revised(conn, {provider.root_uuid for provider in affected})
     capacity.follow_aggregates(conn, conf, affected)
+    tasks.wake(conn, convergence.NEWCOMERS)
 
 
 def _check(

@@ -125,6 +125,9 @@ hosts = Table(
     Column("capabilities", Text),  # JSON, kept as text so that equal hosts are known without parsing.
     Column("failed_builds", Integer, nullable=False, server_default="0"),
     Column("failed_at", Time),
+    # The work version at the last change that was more than a state job.
+    Column("workload_version", BigInteger, nullable=False, server_default="0"),
+    Column("converged", Boolean, nullable=False, server_default=false()),  # Its last highstate succeeded.
 )
 
 control_services = Table(

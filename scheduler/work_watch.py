@@ -16,13 +16,15 @@ from scheduler.tables import hosts
 LOG = logging.getLogger(__name__)
 
 # Work versions are ledger counts, so they are in commit order and none is skipped.
-_RISEN = sa.select(hosts.c.uuid, hosts.c.work_version).where(hosts.c.work_version > sa.bindparam("seen"))
+_RISEN = sa.select(hosts.c.uuid, hosts.c.work_version, hosts.c.workload_version).where(
+    hosts.c.work_version > sa.bindparam("seen")
+)
 
 
 class WorkWatch:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._versions: dict[str, int] = {}
+        self._versions: dict[str, tuple[int, int]] = {}
         self._waiting: dict[str, set[Callable[[], object]]] = defaultdict(set)
         self._lock = threading.Lock()
         self._look = threading.Event()
@@ -32,8 +34,9 @@ class WorkWatch:
         self._thread.start()
         runtime.on_close(self._close)
 
-    def version(self, host_uuid: str) -> int:
-        return self._versions.get(host_uuid, 0)
+    def versions(self, host_uuid: str) -> tuple[int, int]:
+        """As `hosts.versions`."""
+        return self._versions.get(host_uuid, (0, 0))
 
     async def risen_above(self, host_uuid: str, version: int) -> None:
         loop, changed = asyncio.get_running_loop(), asyncio.Event()
@@ -44,7 +47,7 @@ class WorkWatch:
         with self._lock:
             self._waiting[host_uuid].add(notify)
         try:
-            while self.version(host_uuid) <= version:
+            while self.versions(host_uuid)[0] <= version:
                 await changed.wait()
                 changed.clear()
         finally:
@@ -65,8 +68,8 @@ class WorkWatch:
                 LOG.warning("Cannot look for hosts' work: %s", describe(error))
                 risen = []
             with self._lock:
-                for host_uuid, version in risen:
-                    self._versions[host_uuid], seen = version, max(seen, version)
+                for host_uuid, version, workloads in risen:
+                    self._versions[host_uuid], seen = (version, workloads), max(seen, version)
                     for notify in self._waiting.get(host_uuid, ()):
                         notify()
             self._look.wait(self._runtime.conf.reconciler.poll_interval)

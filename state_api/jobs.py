@@ -1,198 +1,189 @@
-"""Jobs, and each host's part in one."""
+"""Making, finding, cancelling and repeating jobs."""
 
-import fnmatch
+import shlex
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any
+from typing import NamedTuple
 
 import sqlalchemy as sa
-from oslo_config import cfg
 
 from rackwright_common import events
 from rackwright_common.db import clock, pages
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Conflict, Invalid, NotFound, did_you_mean
+from rackwright_common.errors import Conflict, Invalid, NotFound
 from rackwright_common.logs import current_cause
 from rackwright_common.reconciler import tasks
-from rackwright_common.reconciler.handlers import Again, Done, Outcome, Run
-from scheduler import hosts
+from rackwright_common.runtime import Runtime
+from scheduler import hosts, memberships
 from scheduler.ledger import stamps
-from scheduler.tables import hosts as host_table
+from state_api import facts, parts
+from state_api.host.protocol import applies_states
+from state_api.invocations import Invocation
+from state_api.parts import Status
+from state_api.rollout_terms import Terms
+from state_api.sources import snapshots
 from state_api.tables import state_jobs, state_results
+from state_api.targeting import Target
 
-EXPIRY = "state.expiry"
-_TIME_TO_REPORT = 120  # After job_timeout, at which the host stops the run itself.
-
-
-class Status(StrEnum):
-    PENDING = "pending"
-    RUNNING = "running"
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    INTERRUPTED = "interrupted"  # The agent stopped during the run, and does not repeat it.
-    EXPIRED = "expired"  # The host never began.
-    LOST = "lost"  # The host began and has not reported. A late result is still taken.
+EXPIRY, ROLLOUT, DRIFT = "state.expiry", "state.rollout", "state.drift"
+_BY_UUID = sa.select(state_jobs).where(state_jobs.c.uuid == sa.bindparam("job"))
+_SHORTEST_PREFIX = 4
 
 
-UNFINISHED = (Status.PENDING, Status.RUNNING)
-_SUMMARY = sa.select(
-    *(column for column in state_results.c if column.name != "states"), host_table.c.name, host_table.c.up
-).join(host_table)
+class Purpose(StrEnum):
+    REQUEST = "request"
+    NEWCOMER = "newcomer"
+    DRIFT = "drift"
+    CORRECTION = "correction"
 
 
-def _targeted(conn: sa.Connection, target: str) -> tuple[list[str], list[str]]:
-    """The uuids of the hosts to run on, and the names of those that a glob skips as not enabled."""
-    fleet = hosts.everyone(conn)
-    matches = [host for host in fleet if fnmatch.fnmatchcase(host.name, target)]
-    skipped = sorted(host.name for host in matches if not host.enabled and host.name != target)
-    matched = [host.uuid for host in matches if host.enabled or host.name == target]
-    if skipped and not matched:
-        raise Invalid(
-            f"target: {target} matches only hosts that are not enabled, such as {skipped[0]}. "
-            "Enable it, or name it exactly."
-        )
-    if not matched:
-        hint = did_you_mean(target, (host.name for host in fleet))
-        raise Invalid(f"target: {target} matches none of the {len(fleet)} hosts.{hint}")
-    return matched, skipped
+class Order(NamedTuple):
+    target: Target
+    call: Invocation
+    rollout: Terms | None = None
+    purpose: Purpose = Purpose.REQUEST
+    timeout: int | None = None
+    expiry: int | None = None
+    uuid: str | None = None
+
+
+def snapshot_for(runtime: Runtime, function: str) -> tuple[snapshots.Snapshot, str | None]:
+    """With a warning. A tree that cannot be read must not keep commands from the hosts."""
+    needs_states, needs_little = (
+        function.startswith("state."),
+        function.startswith(("test.", "cmd.", "grains.")),
+    )
+    try:
+        return snapshots.take(runtime, needs_states=needs_states, fetch=not needs_little), None
+    except Conflict as failure:
+        with runtime.db.read() as conn:
+            if needs_states or not (earlier := snapshots.latest(conn)):
+                raise
+        return earlier, f"{failure.message} This job has the trees of the one before it."
 
 
 def create(
-    conn: sa.Connection, conf: cfg.ConfigOpts, target: str, sls: Sequence[str], test: bool, tree_digest: str
-) -> tuple[Row, list[str]]:
-    """The job, and the names of the hosts that were skipped."""
+    conn: sa.Connection, runtime: Runtime, order: Order, snapshot: snapshots.Snapshot, chosen: Sequence[Row]
+) -> Row:
     stamps.lock(conn)
-    matched, skipped = _targeted(conn, target)
-    new = str(uuid.uuid4())
-    job = {"uuid": new, "target": target, "sls": list(sls), "test": test, "tree_digest": tree_digest}
-    conn.execute(
-        state_jobs.insert(), job | {"user_name": current_cause().actor, "created_at": clock.now(conn)}
-    )
-    waiting = {
-        "status": Status.PENDING,
-        "deadline": clock.after(conn, conf.state.job_expiry),
-        "total": 0,
-        "changed": 0,
-        "failed": 0,
+    conf, text = runtime.conf, order.target.text
+    if order.rollout and order.rollout.drains and order.call.is_test:
+        raise Invalid("rollout: a test changes nothing, so it neither drains nor reboots.")
+    row = {
+        "uuid": order.uuid or str(uuid.uuid4()),
+        "target": text if len(text) <= 255 else f"{text[:252]}...",
+        "matcher": order.target.matcher,
+        "purpose": order.purpose,
+        "timeout": order.timeout or conf.state.job_timeout,
+        "expiry": order.expiry or conf.state.job_expiry,
+        "rollout": order.rollout and order.rollout.model_dump(),
+        "user_name": current_cause().actor,
+        "created_at": clock.now(conn),
     }
-    conn.execute(
-        state_results.insert(), [{"job_uuid": new, "host_uuid": host, **waiting} for host in matched]
+    conn.execute(state_jobs.insert(), row | order.call.columns(runtime.vault) | snapshot._asdict())
+    job = get(conn, str(row["uuid"]))
+    blank = {"job_uuid": job.uuid, "total": 0, "changed": 0, "failed": 0}
+    if order.rollout:
+        among = memberships.aggregates_by_provider(conn) if order.rollout.by_zone else {}
+        zones = {
+            host.uuid: facts.zone_among(among.get(host.uuid, []), conf.default_availability_zone)
+            for host in chosen
+        }
+        rows = [
+            blank | {"host_uuid": host, "status": Status.WAITING, "zone": zone}
+            for host, zone in zones.items()
+        ]
+        tasks.wake(conn, ROLLOUT, job.uuid)
+    else:
+        blank |= {"status": Status.PENDING, "deadline": clock.after(conn, job.expiry)}
+        rows = [blank | {"host_uuid": host.uuid} for host in chosen]
+        hosts.announce_jobs(conn, [host.uuid for host in chosen])
+        tasks.wake(conn, EXPIRY, after=job.expiry)
+    conn.execute(state_results.insert(), rows)
+    why = "" if job.purpose == Purpose.REQUEST else f" ({job.purpose})"
+    events.record(
+        conn, subject(job), "created", f"On {job.target} ({len(chosen)} matched){why}: {command(job)}"
     )
-    hosts.announce_work(conn, matched)
-    what = (
-        f"{'Test' if test else 'Apply'} {', '.join(sls) or 'top.sls'} on {target} ({len(matched)} matched)."
-    )
-    events.record(conn, events.Subject("job", new, None), "created", what)
-    tasks.wake(conn, EXPIRY)
-    return get(conn, new), skipped
+    return job
+
+
+def subject(job: Row) -> events.Subject:
+    return events.Subject("job", job.uuid, None)
+
+
+def command(job: Row) -> str:
+    return shlex.join([job.function, *job.arguments])
+
+
+def find(conn: sa.Connection, job_uuid: str) -> Row | None:
+    return conn.execute(_BY_UUID, {"job": job_uuid}).first()
 
 
 def get(conn: sa.Connection, job_uuid: str) -> Row:
-    if job := conn.execute(sa.select(state_jobs).filter_by(uuid=job_uuid)).first():
+    if job := find(conn, job_uuid):
         return job
-    raise NotFound(f"There is no job {job_uuid}.")
+    raise NotFound(f"There is no job {job_uuid[:80]}.")
 
 
-def page(conn: sa.Connection, window: pages.Window) -> pages.Page:
-    return pages.fetch(conn, sa.select(state_jobs), window, state_jobs.c.uuid, newest_first=True)
+def named(conn: sa.Connection, ident: str) -> Row:
+    """By its uuid, or by as much of the start of that as only it has."""
+    if _SHORTEST_PREFIX <= len(ident) < 36:
+        found = conn.execute(
+            sa.select(state_jobs).where(state_jobs.c.uuid.startswith(ident, autoescape=True)).limit(2)
+        ).all()
+        if len(found) > 1:
+            raise Invalid(f"Several jobs begin with {ident}. Give more of the id.")
+        ident = found[0].uuid if found else ident
+    return get(conn, ident)
 
 
-def summaries(conn: sa.Connection, job_uuid: str) -> list[Row]:
-    return list(
-        conn.execute(_SUMMARY.where(state_results.c.job_uuid == job_uuid).order_by(host_table.c.name))
-    )
+def page(conn: sa.Connection, window: pages.Window, host_uuid: str | None = None) -> pages.Page:
+    query = sa.select(state_jobs)
+    if host_uuid:
+        query = query.join(state_results).where(state_results.c.host_uuid == host_uuid)
+    return pages.fetch(conn, query, window, state_jobs.c.uuid, newest_first=True)
 
 
-def result(conn: sa.Connection, job_uuid: str, host_uuid: str, *, lock: bool = False) -> Row:
-    query = sa.select(state_results).where(_part(job_uuid, host_uuid))
-    if found := conn.execute(query.with_for_update() if lock else query).first():
-        return found
-    raise NotFound(f"This host has no part in a job {job_uuid}.")
+def latest(conn: sa.Connection, *purposes: Purpose) -> Row | None:
+    query = sa.select(state_jobs).where(state_jobs.c.purpose.in_(purposes))
+    return conn.execute(query.order_by(state_jobs.c.id.desc()).limit(1)).first()
 
 
-def open_for(conn: sa.Connection, host_uuid: str) -> list[Row]:
-    """The jobs that still want a result from the host, oldest first."""
-    query = sa.select(state_jobs, state_results.c.status).join(state_results)
-    mine = state_results.c.host_uuid == host_uuid, state_results.c.status.in_([*UNFINISHED, Status.LOST])
-    return list(conn.execute(query.where(*mine).order_by(state_jobs.c.id)))
+def is_finished(conn: sa.Connection, job: Row) -> bool:
+    return not parts.tallies(conn, [job.uuid])[job.uuid][0].keys() & set(parts.UNFINISHED)
 
 
-def start(conn: sa.Connection, conf: cfg.ConfigOpts, job_uuid: str, host_uuid: str) -> None:
-    part = result(conn, job_uuid, host_uuid, lock=True)
-    if part.status not in UNFINISHED or part.deadline <= clock.now(conn):
-        raise Conflict(f"It is too late to start the job {job_uuid}.")
-    deadline = clock.after(conn, conf.state.job_timeout + _TIME_TO_REPORT)
-    conn.execute(
-        state_results.update()
-        .where(_part(job_uuid, host_uuid))
-        .values(status=Status.RUNNING, deadline=deadline)
-    )
-    if deadline < part.deadline:
-        tasks.wake(conn, EXPIRY)
-
-
-def finish(
-    conn: sa.Connection,
-    job_uuid: str,
-    host_uuid: str,
-    states: Mapping[str, Mapping[str, Any]],
-    error: str | None,
-    interrupted: bool,
-) -> None:
-    """The first result stands. A host resends it until it hears that it is stored."""
-    if result(conn, job_uuid, host_uuid, lock=True).status not in (*UNFINISHED, Status.LOST):
-        return
-    failed = sum(state.get("result") is False for state in states.values())
-    changed = sum(bool(state.get("changes")) for state in states.values())
-    status = Status.INTERRUPTED if interrupted else Status.FAILED if failed or error else Status.SUCCEEDED
-    counts = {"total": len(states), "changed": changed, "failed": failed}
-    ending = {
-        "status": status,
-        "deadline": None,
-        "finished_at": clock.now(conn),
-        "error": error,
-        "states": states,
-    }
-    conn.execute(state_results.update().where(_part(job_uuid, host_uuid)).values(counts | ending))
-    _record(
-        conn,
-        job_uuid,
-        host_uuid,
-        status,
-        error or f"{len(states)} states, {changed} changed, {failed} failed.",
-    )
-
-
-def expire(run: Run) -> Outcome:
-    with run.write() as conn:
-        now = clock.now(conn)
-        overdue = _SUMMARY.with_only_columns(state_results.c.job_uuid, state_results.c.host_uuid)
-        for job_uuid, host_uuid in conn.execute(
-            overdue.where(state_results.c.deadline <= now).limit(200)
-        ).all():
-            part = result(conn, job_uuid, host_uuid, lock=True)
-            if part.deadline and part.deadline <= now:
-                began = part.status == Status.RUNNING
-                status = Status.LOST if began else Status.EXPIRED
-                error = (
-                    "The host began but has not reported."
-                    if began
-                    else "The host did not come for it in time."
-                )
-                ending = {"status": status, "error": error, "deadline": None, "finished_at": now}
-                conn.execute(state_results.update().where(_part(job_uuid, host_uuid)).values(ending))
-                _record(conn, job_uuid, host_uuid, status, error)
-        earliest = conn.scalar(sa.select(sa.func.min(state_results.c.deadline)))
-        return Again(max(0.0, clock.seconds_until(conn, earliest))) if earliest else Done()
-
-
-def _part(job_uuid: str, host_uuid: str) -> sa.ColumnElement[bool]:
-    return sa.and_(state_results.c.job_uuid == job_uuid, state_results.c.host_uuid == host_uuid)
-
-
-def _record(conn: sa.Connection, job_uuid: str, host_uuid: str, status: Status, detail: str) -> None:
-    level: events.Level = "info" if status == Status.SUCCEEDED else "error"
+def stop(conn: sa.Connection, job: Row, why: str, *, cancelled: bool = False) -> None:
+    conn.execute(state_jobs.update().filter_by(id=job.id).values(stopped=why, cancelled=cancelled))
     events.record(
-        conn, hosts.subject(hosts.get(conn, host_uuid)), "states", f"Job {job_uuid} {status}: {detail}", level
+        conn, subject(job), "cancelled" if cancelled else "stopped", why, "warning" if cancelled else "error"
     )
+
+
+def order_to_retry(conn: sa.Connection, runtime: Runtime, job: Row) -> Order:
+    """For the hosts on which it has ended without success."""
+    names = [
+        part.name
+        for part in parts.of_job(conn, job.uuid, (*parts.FAILURES, Status.CANCELLED, Status.SKIPPED))
+    ]
+    if not names:
+        advice = (
+            "It succeeded everywhere."
+            if is_finished(conn, job)
+            else "Wait for the others, or cancel it first."
+        )
+        raise Conflict(f"The job {job.uuid} has failed on no host. {advice}")
+    terms = Terms(**job.rollout) if job.rollout else None
+    return Order(
+        Target(",".join(names), "list"),
+        Invocation.of(runtime.vault, job),
+        terms,
+        timeout=job.timeout,
+        expiry=job.expiry,
+    )
+
+
+def runs_commands(function: str) -> bool:
+    """Whether it can do more than the tree says."""
+    return not applies_states(function) or function == "state.single"

@@ -1,15 +1,33 @@
 """Turns the words of a command line into a call of an execution function."""
 
 import re
+import sys
+from contextlib import redirect_stdout
 from inspect import Parameter, signature
-from typing import Any
+from typing import Any, NamedTuple
 
-from state_engine.errors import Refusal, choices
+from state_engine.errors import PillarRefusal, Refusal, choices
+from state_engine.masking import Secrets
 from state_engine.minion import Minion
+from state_engine.report import Interrupted, Results, Shown
 from state_engine.source import Source
 
 _KEYWORD = re.compile(r"([^\W\d][\w.-]*)=(?!=)(.*)", re.DOTALL)
 _WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+REFUSED, FAILED, NO_PILLAR, INTERRUPTED = 1, 2, 5, 130
+
+
+class Outcome(NamedTuple):
+    reply: Any
+    status: int  # As with --retcode-passthrough.
+    is_refusal: bool = False  # Then the reply is a list of messages.
+    unmask: bool = False
+
+    def shown(self, secrets: Secrets) -> Any:
+        value = self.reply.data if isinstance(self.reply, Shown) else self.reply
+        if self.unmask or not secrets:
+            return value
+        return value.masked(secrets.mask) if isinstance(value, Results) else secrets.mask(value)
 
 
 def _value(text: str) -> Any:
@@ -65,3 +83,26 @@ def call(minion: Minion, name: str, words: list[str], keywords: dict[str, Any]) 
         from state_engine.custom import explain_python
 
         raise Refusal(explain_python(f"{name} failed", error)) from None
+
+
+def perform(minion: Minion, name: str, words: list[str]) -> Outcome:
+    """However the call ends. SIGTERM should raise KeyboardInterrupt meanwhile."""
+    try:
+        arguments, keywords = split(words)
+        unmask = keywords.pop("unmask", False) is True
+        # Whatever a plug-in prints must stay out of the JSON.
+        with redirect_stdout(sys.stderr):
+            reply = call(minion, name, arguments, keywords)
+    except (Refusal, OSError, KeyboardInterrupt) as error:
+        return ended_by(error)
+    status = FAILED if isinstance(reply, Results) and reply.failed else minion.context.get("retcode", 0)
+    return Outcome(reply, status, unmask=unmask)
+
+
+def ended_by(error: Refusal | OSError | KeyboardInterrupt) -> Outcome:
+    if isinstance(error, Interrupted):
+        return Outcome(error.so_far, INTERRUPTED)
+    if isinstance(error, KeyboardInterrupt):
+        return Outcome(["The call was interrupted."], INTERRUPTED, True)
+    messages = list(error.messages) if isinstance(error, Refusal) else [str(error)]
+    return Outcome(messages, NO_PILLAR if isinstance(error, PillarRefusal) else REFUSED, True)

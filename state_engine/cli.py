@@ -6,18 +6,16 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 from state_engine import calls
 from state_engine.config import DEFAULT_FOLDER, load_config
-from state_engine.errors import PillarRefusal, Refusal
+from state_engine.errors import Refusal
 from state_engine.masking import Secrets
 from state_engine.minion import Minion
-from state_engine.report import Interrupted, Results, Shown, format_results, format_value, harmless
+from state_engine.report import Results, Shown, format_results, format_value, harmless
 
-_REFUSED, _FAILED, _NO_PILLAR, _INTERRUPTED = 1, 2, 5, 130
 _LEVELS = ("all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet")
 _STATUSES = ("unchanged", "changed", "pending", "failed")
 # For each --state-output, the states that get only one line.
@@ -32,27 +30,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         minion = _minion(options)
         secrets, opts = minion.secrets, minion.opts
-        arguments, keywords = calls.split(options.arguments)
-        unmask = keywords.pop("unmask", False)
-        # Whatever a plug-in prints must stay out of the JSON.
-        with redirect_stdout(sys.stderr):
-            reply = calls.call(minion, options.function, arguments, keywords)
-        status = _FAILED if isinstance(reply, Results) and reply.failed else minion.context.get("retcode", 0)
-        if unmask is True or (isinstance(reply, Shown) and options.out == "json"):
-            secrets = Secrets()
-    except Refusal as refusal:
-        reply, status = list(refusal.messages), _NO_PILLAR if isinstance(refusal, PillarRefusal) else _REFUSED
-    except OSError as error:
-        reply, status = [str(error)], _REFUSED
-    except Interrupted as interruption:
-        reply, status = interruption.so_far, _INTERRUPTED
-    except KeyboardInterrupt:
-        reply, status = ["The call was interrupted."], _INTERRUPTED
+        outcome = calls.perform(minion, options.function, options.arguments)
+    except (Refusal, OSError, KeyboardInterrupt) as error:
+        outcome = calls.ended_by(error)
     finally:
         signal.signal(signal.SIGTERM, previous)
-    if not _write(_format(reply, secrets, options, opts), options.out_file):
-        status = status or _REFUSED
-    return status if options.retcode_passthrough or status == _INTERRUPTED else min(abs(status), 1)
+    if isinstance(outcome.reply, Shown) and options.out == "json":
+        outcome = outcome._replace(unmask=True)
+    status = outcome.status
+    if not _write(_format(outcome, secrets, options, opts), options.out_file):
+        status = status or calls.REFUSED
+    return status if options.retcode_passthrough or status == calls.INTERRUPTED else min(abs(status), 1)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -110,10 +98,10 @@ def _minion(options: argparse.Namespace) -> Minion:
     return Minion(config)
 
 
-def _format(reply: Any, secrets: Secrets, options: argparse.Namespace, opts: dict[str, Any]) -> str:
-    value = reply.data if isinstance(reply, Shown) else reply
-    if secrets:
-        value = value.masked(secrets.mask) if isinstance(value, Results) else secrets.mask(value)
+def _format(
+    outcome: calls.Outcome, secrets: Secrets, options: argparse.Namespace, opts: dict[str, Any]
+) -> str:
+    value = outcome.shown(secrets)
     if options.out == "json":
         indent = options.out_indent if options.out_indent >= 0 else None
         return _json({"local": value}, indent)
@@ -125,7 +113,7 @@ def _format(reply: Any, secrets: Secrets, options: argparse.Namespace, opts: dic
         return "\n".join(f"local: {line}" for line in harmless(str(value)).split("\n"))
     if options.out == "quiet":
         return ""
-    if not isinstance(reply, Results) or options.out == "nested":
+    if not isinstance(outcome.reply, Results) or options.out == "nested":
         return format_value(value)
     changes_only = str(opts["state_verbose"]).lower() == "false"
     brief = _BRIEF.get(opts["state_output"].removesuffix("_id"), ())

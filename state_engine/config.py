@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from state_engine.errors import Refusal
+from state_engine.master import Master
 from state_engine.nested import merged
 from state_engine.source import Source, read_text
 
@@ -25,6 +26,7 @@ DEFAULTS: dict[str, Any] = {
     "nodegroups": {},
     "saltenv": None,
     "pillarenv": None,
+    "pillarenv_from_saltenv": False,
     "state_top": "top.sls",
     "state_top_saltenv": None,
     "top_file_merging_strategy": "merge",
@@ -64,16 +66,27 @@ class Config(NamedTuple):
     lock_file: Path
     # Every option, the unknown ones too: templates read them as `opts`.
     options: dict[str, Any]
+    master: Master | None = None
+    runs_python: bool = True  # That of the tree: `#!py` files, and modules of its own.
 
 
 def load_config(folder: Path | None, overrides: Mapping[str, Any] | None = None) -> Config:
     if folder is not None and not folder.is_dir():
         raise Refusal(f"{folder}: The configuration folder does not exist.")
     folder = folder or DEFAULT_FOLDER
+    return configured(folder, read_options(folder / "minion") | dict(overrides or {}))
+
+
+def read_options(path: Path) -> dict[str, Any]:
+    """Those in a file such as `minion`, and in `minion.d` beside it."""
     given: dict[str, Any] = {}
-    for path in [folder / "minion", *sorted(folder.glob("minion.d/*.conf"))]:
-        given = merged(given, _read_options(path))
-    options = {**DEFAULTS, **given, **(overrides or {})}
+    for each in [path, *sorted(path.with_name(f"{path.name}.d").glob("*.conf"))]:
+        given = merged(given, _read_options(each))
+    return given
+
+
+def configured(folder: Path, given: Mapping[str, Any]) -> Config:
+    options = {**DEFAULTS, **given}
     cachedir = Path(options["cachedir"] or _default_cachedir(options["root_dir"])).absolute()
     options |= {
         "id": str(options["id"] or _machine_id(folder)),
@@ -106,10 +119,12 @@ def _default_cachedir(root_dir: str) -> Path:
 
 
 def _folders(roots: Mapping[Any, list[str]]) -> dict[str, list[Path]]:
-    return {str(env): [path for each in folders for path in _expand(each)] for env, folders in roots.items()}
+    return {
+        str(env): [path for each in folders for path in expand_root(each)] for env, folders in roots.items()
+    }
 
 
-def _expand(pattern: str) -> list[Path]:
+def expand_root(pattern: str) -> list[Path]:
     path = Path(pattern).absolute()
     if "*" not in pattern or path.exists():
         return [path]

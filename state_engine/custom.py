@@ -21,6 +21,8 @@ _PACKAGE = "rackwright_call"
 
 def run_python(minion: "Minion", module: ModuleType, name: str, text: str) -> None:
     """Gives the module Salt's globals, and runs its text. Tracebacks call the file `name`."""
+    if not minion.config.runs_python:
+        raise Refusal(f"{name}:1: Python is not run here, unless [state] pillar_commands is set.")
     minion.log.debug("Loading %s", name)
     shared = {"salt": minion.functions, "opts": minion.opts, "grains": minion.grains, "pillar": minion.pillar}
     vars(module).update({f"__{key}__": value for key, value in shared.items()}, __context__=minion.context)

@@ -22,6 +22,7 @@ _DIFF_BLOCK = re.compile(r"^(?!--- )((?:-.*\n|\\ No newline.*\n)+)((?:\+.*\n?)+)
 class Secrets:
     def __init__(self, key_globs: Iterable[str] = ()) -> None:
         self._key_globs = [str(glob) for glob in key_globs]
+        self.known: set[str] = set()
         self._forms: set[str] = set()
         self._pattern: re.Pattern[str] | None = None
 
@@ -30,7 +31,7 @@ class Secrets:
 
     def learn(self, secret: str) -> None:
         """Also learns it as quoting changes it, and line by line, as a diff or `indent` shows it."""
-        secret = secret.strip()
+        self.known.add(secret := secret.strip())
         escaped = json.dumps(secret)[1:-1]
         whole = {
             secret,

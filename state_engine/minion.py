@@ -42,21 +42,35 @@ class Minion:
     def env(self) -> str:
         return str(self.opts["saltenv"] or "base")
 
+    @property
+    def pillarenv(self) -> str | None:
+        env: str | None = self.opts["pillarenv"]
+        return env or (self.opts["saltenv"] if self.opts["pillarenv_from_saltenv"] else None)
+
     @cached_property
     def grains(self) -> dict[str, Any]:
         from state_engine.grains import core_grains
 
-        grains: dict[str, Any] = merged(core_grains(self.config.id), self.config.grains)
+        master, static = self.config.master, self.config.grains
+        facts = master.facts() if master else {}
+        grains: dict[str, Any] = merged(core_grains(self.config.id), static) | facts
         if self.roots.have_folder("_grains"):
-            grains = merged(merged(grains, self.view(grains, {}).custom.grains()), self.config.grains)
+            custom = self.view(grains, {}).custom.grains()
+            grains = merged(merged(grains, custom), static) | facts
+            if master:
+                master.note_custom_grains(custom)
         return grains
 
     @cached_property
     def pillar(self) -> dict[str, Any]:
-        from state_engine.pillar import compile_pillar
-
         self.secrets.learn_from(self.pillar_override)
-        pillar: dict[str, Any] = merged(compile_pillar(self), self.pillar_override)
+        if self.config.master:
+            compiled = self.config.master.pillar(self.pillarenv, self.secrets)
+        else:
+            from state_engine.pillar import compile_pillar
+
+            compiled = compile_pillar(self)
+        pillar: dict[str, Any] = merged(compiled, self.pillar_override)
         self.secrets.learn_from(pillar)
         self._untouched_pillar = deepcopy(pillar)
         return pillar

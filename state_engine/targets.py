@@ -20,6 +20,7 @@ _PREFIXES = {
 }
 MATCHERS = ("compound", "glob", "pillar_exact", *_PREFIXES.values())
 _PREFIXED = re.compile(r"([A-Z])(\W)?@(.*)", re.DOTALL)
+BY_NAME = ("glob", "pcre", "list")
 _DEEPEST = 50
 _Test = Callable[[str, str], object]
 
@@ -79,6 +80,7 @@ def _has(data: Any, parts: list[str], delimiter: str, test: _Test) -> bool:
         return False
     inner = list(data.values()) if parts[0] == "*" and isinstance(data, Mapping) else []
     inner.append(look_up(data, parts[:1], []))
+    inner += [look_up(item, parts[:1], []) for item in as_list(data)[1:] if isinstance(item, Mapping)]
     return any(_has(each, parts[1:], delimiter, test) for each in inner)
 
 

@@ -21,7 +21,7 @@ _ATTACHMENTS = "/v2/agent/attachments"
 class Devices(Duty):
     """The server hears of a change to a device before it hears that the change is complete."""
 
-    on_work = True
+    on_work = describes_hardware = True
     interval = 20.0
 
     def __init__(self, host: Host) -> None:
@@ -36,6 +36,9 @@ class Devices(Duty):
 
     def hear_of_work(self) -> None:
         self._must_ask = True
+
+    def forget_what_was_seen(self) -> None:
+        self._looked_at = -self.interval
 
     def run(self) -> None:
         is_stale = time.monotonic() - self._looked_at > self.interval / 2

@@ -1,7 +1,12 @@
-"""os-hosts: each host's totals, and what each project uses of them."""
+"""os-hosts: each host's totals, what each project uses of them, and emptying one."""
 
+from pydantic import Field
+
+from compute_api import draining
 from compute_api.api import services
+from compute_api.api.server_rules import CHANGE_ANY, MOVE
 from compute_api.api.services import READ
+from rackwright_common.db import clock
 from rackwright_common.http.call import Call
 from rackwright_common.http.models import Input, Output, ShortText
 from rackwright_common.http.routes import Routes
@@ -22,6 +27,22 @@ class HostList(Output):
 
 class HostUse(Output):
     host: list[dict[str, dict[str, int | str]]]
+
+
+class DrainTerms(Input):
+    cold: bool = False
+    parallel: int = Field(default=2, ge=1, le=1000)
+    elapsed: float = Field(default=0, ge=0, le=10**8)  # Seconds since the first call of this drain.
+
+
+class Holdout(Output):
+    id: str
+    name: str | None  # None for a claim that is no server's.
+    why: str
+
+
+class Holdouts(Output):
+    left: list[Holdout]
 
 
 @routes.get("/v2.1/os-hosts", READ)
@@ -67,3 +88,13 @@ def show_host(call: Call, name: str) -> HostUse:
             for project, held in lines
         ]
     )
+
+
+@routes.post("/v2.1/os-hosts/<name>/drain", MOVE, native=True, slow=True, also=(CHANGE_ANY,))
+def drain_host(call: Call, name: str, body: DrainTerms) -> Holdouts:
+    """Begins the moves that can begin now. Disable the host first, and repeat this until nothing is left."""
+    call.require(CHANGE_ANY)
+    with call.db.read() as conn:
+        host, began = hosts.get(conn, name), clock.after(conn, -body.elapsed)
+    left = draining.advance(call.runtime, host, draining.Terms(began, body.cold, body.parallel, call.caller))
+    return Holdouts(left=[Holdout(**each._asdict()) for each in left])

@@ -17,6 +17,9 @@ class InventoryReport(Report):
     def look(self) -> dict[str, object]:
         return collector.collect(self.host.sysfs, self.host.name)
 
+    def forget_what_was_seen(self) -> None:
+        self._looked_at = float("-inf")
+
     def run(self) -> None:
         if self.host.link.call(self.service, "GET", self.path)["wanted"]:
             self._sent = None

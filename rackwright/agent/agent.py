@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from accel_agent.host import device_file
 from accel_agent.host.duties import Devices
@@ -52,7 +53,7 @@ class _Agent:
     def __init__(self, host: Host, stop: threading.Event) -> None:
         self._host, self._stop = host, stop
         self._duties = [make(host) for make in DUTIES]
-        self._work_version = -1
+        self._work_version = self._workload_version = -1
         self._revoked = False
 
     def run(self) -> None:
@@ -62,6 +63,7 @@ class _Agent:
         for duty in self._duties:
             duty.interrupt()
             duty.due.set()
+        self._host.survey.abandon()
         deadline = time.monotonic() + _STOP_WAIT
         for thread in threads:
             thread.join(max(0.0, deadline - time.monotonic()))
@@ -73,9 +75,10 @@ class _Agent:
 
     def _perform(self, duty: Duty) -> None:
         while not self._stop.is_set():
-            self._until_it_works(type(duty).__name__, duty.run)
+            self._until_it_works(type(duty).__name__, partial(self._host.survey.perform, duty))
             duty.due.wait(min(duty.interval, threading.TIMEOUT_MAX))
             duty.due.clear()
+        duty.finish()
 
     def _poll(self) -> None:
         while not self._stop.is_set():
@@ -83,11 +86,12 @@ class _Agent:
 
     def _wait_for_work(self) -> None:
         path = f"/agent/work?after={self._work_version}&wait={_POLL_SECONDS}"
-        version = self._host.link.call("placement", "GET", path, timeout=_POLL_SECONDS + 15)["version"]
-        if version != self._work_version:
-            self._work_version = version
+        work = self._host.link.call("placement", "GET", path, timeout=_POLL_SECONDS + 15)
+        if work["version"] != self._work_version:
+            is_more_than_jobs = work["workloads"] != self._workload_version
+            self._work_version, self._workload_version = work["version"], work["workloads"]
             for duty in self._duties:
-                if duty.on_work:
+                if duty.on_jobs or (duty.on_work and is_more_than_jobs):
                     duty.hear_of_work()
                     duty.due.set()
 

@@ -4,12 +4,13 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from inspector.host import collector
+from rackwright.agent import trust
 from rackwright_common.atomic_files import write_atomically
 from rackwright_common.auth import secret_values
 from rackwright_common.errors import SetupError
@@ -17,6 +18,7 @@ from rackwright_common.host.duty import Host
 from rackwright_common.host.link import Link
 from rackwright_common.remote import RemoteError
 from rackwright_common.text_files import read_text
+from rackwright_common.tls import pins
 
 LOG = logging.getLogger(__name__)
 
@@ -34,6 +36,17 @@ class Settings:
     device_file: Path | None = None
     cdi_dir: Path | None = None
     libvirt_uri: str | None = None
+    allow_plain_http: bool = False
+    salt_config: Path | None = None
+    reboot: Callable[[], None] | None = None
+
+    @property
+    def authority(self) -> Path:
+        return self.state_dir / "ca.pem"
+
+    def link(self, credential: str, catalog: Mapping[str, str]) -> Link:
+        trusted = self.authority if self.authority.exists() else None
+        return Link(credential, catalog, trusted, allow_plain=self.allow_plain_http)
 
 
 @dataclass
@@ -52,6 +65,8 @@ def establish(settings: Settings, stop: threading.Event) -> Host:
     """Resume this host's membership, or join. Safe to repeat with the same arguments."""
     path, machine = settings.state_dir / "identity.json", collector.identity(settings.sysfs)
     saved = _load(path, settings, _macs(machine))
+    settings.link(saved.credential, {"portal": saved.url})  # It refuses plain HTTP across a network.
+    _learn_authority(saved, settings, stop)
     reply = _resume(saved, settings, stop) if saved.name else None
     if reply is None:
         if not settings.token:
@@ -60,7 +75,7 @@ def establish(settings: Settings, stop: threading.Event) -> Host:
         name = settings.name or settings.default_name
         body = {"token": settings.token, "credential": saved.credential, "name": name, "inventory": machine}
         reply = _patiently(
-            lambda: _ask_portal(saved, "POST", "/hosts/join", body), stop, _FIRST_JOIN_PATIENCE
+            lambda: _ask_portal(saved, settings, "POST", "/hosts/join", body), stop, _FIRST_JOIN_PATIENCE
         )
     saved.name = reply["name"]
     if settings.name not in (None, saved.name):
@@ -70,9 +85,15 @@ def establish(settings: Settings, stop: threading.Event) -> Host:
         "" if reply["enabled"] else f" It takes no workloads until 'rackwright host enable {saved.name}'."
     )
     LOG.info("This is the host %s at %s.%s", saved.name, saved.url, waiting)
-    link = Link(saved.credential, reply["catalog"])
+    link = settings.link(saved.credential, reply["catalog"])
     publish(settings.state_dir, reply["uuid"], reply["name"])
-    places = settings.device_file, settings.cdi_dir, settings.libvirt_uri
+    places = (
+        settings.device_file,
+        settings.cdi_dir,
+        settings.libvirt_uri,
+        settings.salt_config,
+        settings.reboot,
+    )
     return Host(reply["name"], settings.state_dir, settings.sysfs, link, *places)
 
 
@@ -109,7 +130,7 @@ def _load(path: Path, settings: Settings, macs: list[str]) -> _Saved:
 def _resume(saved: _Saved, settings: Settings, stop: threading.Event) -> Any:
     """None if the credential no longer counts but there is a token to join with."""
     try:
-        return _patiently(lambda: _ask_portal(saved, "GET", "/hosts/self"), stop, float("inf"))
+        return _patiently(lambda: _ask_portal(saved, settings, "GET", "/hosts/self"), stop, float("inf"))
     except RemoteError as error:
         if error.status != 401:
             raise
@@ -121,12 +142,29 @@ def _resume(saved: _Saved, settings: Settings, stop: threading.Event) -> Any:
     return None
 
 
-def _ask_portal(saved: _Saved, method: str, path: str, body: object = None) -> Any:
+def _learn_authority(saved: _Saved, settings: Settings, stop: threading.Event) -> None:
+    """Also over plain HTTP, so that a host that joined that way can later move to TLS."""
+    pin = pins.pin_of(settings.token) if settings.token else None
+    if pin and not trust.holds(settings.authority, pin):
+        _patiently(
+            lambda: _at_portal(saved, lambda portal: trust.fetch(portal, pin, settings.authority)),
+            stop,
+            float("inf") if saved.name else _FIRST_JOIN_PATIENCE,
+        )
+
+
+def _ask_portal(saved: _Saved, settings: Settings, method: str, path: str, body: object = None) -> Any:
+    def ask(portal: str) -> Any:
+        return settings.link(saved.credential, {"portal": portal}).call("portal", method, path, body)
+
+    return _at_portal(saved, ask)
+
+
+def _at_portal(saved: _Saved, ask: Callable[[str], Any]) -> Any:
     """The portal is under /identity where all services share a port, and otherwise at the root."""
-    link = Link(saved.credential, {"portal": saved.url.rstrip("/")})
     for prefix in ("/identity", ""):
         try:
-            return link.call("portal", method, prefix + path, body)
+            return ask(saved.url.rstrip("/") + prefix)
         except RemoteError as error:
             if error.status != 404:
                 raise

@@ -33,6 +33,16 @@ from rackwright.cli.contexts import FOLDER, device_file, device_file_for, stop_o
 @click.option(
     "--libvirt", "libvirt_uri", metavar="URI", help="Run guests through this libvirt, such as qemu:///system."
 )
+@click.option(
+    "--salt-config",
+    type=FOLDER,
+    help="Holds the files 'grains' and 'minion'.  [default: /etc/salt; with --sysfs-root, STATE_DIR/salt]",
+)
+@click.option(
+    "--reboot-command",
+    help="What a rollout with --reboot runs.  [default: shutdown -r now; with --sysfs-root, none]",
+)
+@click.option("--allow-plain-http", is_flag=True, help="Use http:// URLs that lead to other machines too.")
 @click.option("--debug", is_flag=True, help="Log at debug level.")
 def agent(
     token: str | None,
@@ -43,6 +53,9 @@ def agent(
     device_file: Path | None,
     cdi_dir: Path | None,
     libvirt_uri: str | None,
+    salt_config: Path | None,
+    reboot_command: str | None,
+    allow_plain_http: bool,
     debug: bool,
 ) -> None:
     """Run on a host: join, report its hardware, hold its leases and guests, and apply its states."""
@@ -53,6 +66,7 @@ def agent(
     from rackwright.agent import agent, membership
     from rackwright_common import logs, state_folder
     from rackwright_common.host import sysfs
+    from state_api.host import rebooting
 
     if url and not url.startswith(("http://", "https://")):
         raise click.BadParameter("it must start with http:// or https://.", param_hint="--url")
@@ -60,6 +74,9 @@ def agent(
     folder = (state_dir or state_folder.default("rackwright-agent")).resolve()
     if cdi_dir is None and sysfs_root == sysfs.REAL and os.geteuid() == 0:
         cdi_dir = Path("/var/run/cdi")
+    os.environ.pop("RACKWRIGHT_JOIN_TOKEN", None)  # Or every command that a job runs would have it.
+    if sysfs_root == sysfs.REAL:  # Otherwise the host is not this machine.
+        salt_config, reboot_command = salt_config or Path("/etc/salt"), reboot_command or "shutdown -r now"
     devices = device_file_for(sysfs_root, device_file)
     settings = membership.Settings(
         folder,
@@ -71,5 +88,8 @@ def agent(
         devices,
         cdi_dir and cdi_dir.absolute(),
         libvirt_uri,
+        allow_plain_http,
+        salt_config and salt_config.absolute(),
+        rebooting.by_command(reboot_command) if reboot_command else None,
     )
     agent.run(settings, stop)

@@ -35,7 +35,7 @@ def events(client: "Client", subject: str | None, kind: str | None, limit: int, 
         return
     rows = (
         (
-            event["first_at"][:19].replace("T", " "),
+            output.moment(event["first_at"]),
             event["level"],
             f"{event['kind']} {event['subject_name'] or event['subject_id']}",
             event["actor"],

@@ -37,11 +37,26 @@ def host() -> None:
 )
 @click.option("--enable", is_flag=True, help="Hosts that join with it take workloads at once.")
 @click.option("--rejoin", metavar="HOST", help="Let a reinstalled or revoked host take its place again.")
+@click.option("--aggregate", "aggregates", multiple=True, help="Put each host in this aggregate; repeatable.")
 @as_json
 @with_client
-def token(client: "Client", uses: int, expires: int, enable: bool, rejoin: str | None, as_json: bool) -> None:
+def token(
+    client: "Client",
+    uses: int,
+    expires: int,
+    enable: bool,
+    rejoin: str | None,
+    aggregates: tuple[str, ...],
+    as_json: bool,
+) -> None:
     """Make a join token. Only the token goes to standard output."""
-    terms = {"uses": uses, "expires_in": expires, "enable": enable, "rejoin": rejoin}
+    terms = {
+        "uses": uses,
+        "expires_in": expires,
+        "enable": enable,
+        "rejoin": rejoin,
+        "aggregates": aggregates,
+    }
     made = client.call("identity", "POST", "/hosts/tokens", terms)
     if as_json:
         output.print_json(made)

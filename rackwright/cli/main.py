@@ -14,6 +14,7 @@ from rackwright.cli import (
     events,
     flavor,
     host,
+    job,
     node,
     run,
     schedule,
@@ -57,6 +58,8 @@ for command in (
     accounts.usage,
     accounts.audit,
     state.state,
+    job.execute,
+    job.job,
     events.events,
     accelerators.accelerators,
 ):

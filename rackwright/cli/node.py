@@ -42,7 +42,7 @@ def diff(client: "Client", name: str, old: int | None, new: int | None, as_json:
         output.print_json(found)
         return
     reports = [
-        f"report {each['id']} ({each['source']}, {each['received_at'][:19].replace('T', ' ')})"
+        f"report {each['id']} ({each['source']}, {output.moment(each['received_at'])})"
         for each in (found["old"], found["new"])
     ]
     click.echo(

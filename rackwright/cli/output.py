@@ -25,6 +25,14 @@ def say(text: str, *, err: bool = False) -> None:
     click.echo(printable(text), err=err)
 
 
+def moment(instant: str) -> str:
+    return instant[:19].replace("T", " ")
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 

@@ -122,4 +122,4 @@ def _hosting(found: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
 
 
 def _time(instant: str) -> str:
-    return f"{instant[:19].replace('T', ' ')} UTC"
+    return f"{output.moment(instant)} UTC"

@@ -1,7 +1,8 @@
 """rackwright state"""
 
+import json
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -9,17 +10,10 @@ import click
 
 from rackwright.cli import output, state_trees
 from rackwright.cli.contexts import as_json, with_client
+from rackwright.cli.job_options import Start, starts_a_job
 
 if TYPE_CHECKING:
     from rackwright.client import Client
-
-_verbose = click.option("-v", "--verbose", is_flag=True, help="Also show the states that changed nothing.")
-_timeout = click.option(
-    "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
-    metavar="SECONDS",
-    help="Stop waiting after this long. The job goes on.",
-)
 
 
 @click.group()
@@ -32,113 +26,151 @@ state.add_command(state_trees.graph)
 
 
 @state.command()
-@click.argument("target")
-@click.argument("sls", required=False, default="")
+@starts_a_job
+@click.argument("words", metavar="[SLS] [KEY=VALUE]...", nargs=-1)
 @click.option("--test", is_flag=True, help="Show what would change, and change nothing.")
-@_timeout
-@_verbose
-@as_json
-@with_client
-def apply(
-    client: "Client", target: str, sls: str, test: bool, timeout: float | None, verbose: bool, as_json: bool
-) -> None:
-    """Apply top.sls, or the comma-separated SLS, on the hosts whose names match the glob TARGET.
+def apply(start: Start, words: tuple[str, ...], test: bool) -> None:
+    """Apply top.sls, or the comma-separated SLS, on the hosts that TARGET means.
 
-    Exits with 1 unless every host succeeded. Example: rackwright state apply '*'
+    By default TARGET is a glob for their names. Exits with 1 unless every host succeeded.
+
+    \b
+    rackwright state apply '*' --test
+    rackwright state apply 'gpu-*' nvidia saltenv=qa
+    rackwright state apply '*' --canary 1 --batch 10% --by-zone --reboot
     """
-    if "=" in sls:
-        raise click.BadParameter(
-            f"{sls!r} is not a list of SLS names. For a dry run, use --test.", param_hint="SLS"
+    lists = [word for word in words if "=" not in word]
+    if len(lists) > 1:
+        raise click.UsageError(
+            "Join the SLS with commas, and quote TARGET so that the shell leaves it alone."
         )
-    names = [name.strip() for name in sls.split(",") if name.strip()]
-    job = client.call("state", "POST", "/v1/jobs", {"target": target, "sls": names, "test": test})
-    click.echo(f"Job {job['uuid']} has {len(job['hosts'])} host(s).", err=True)
-    if job["skipped"]:
-        click.echo(f"Skipped, as they are not enabled: {', '.join(job['skipped'])}.", err=True)
-    _report(client, job, timeout, verbose, as_json)
+    names = [name.strip() for name in "".join(lists).split(",") if name.strip()]
+    if lists and not names:
+        raise click.BadParameter("it is empty. For top.sls, leave it out.", param_hint="SLS")
+    start({"sls": names, "arguments": [word for word in words if "=" in word], "test": test})
 
 
 @state.command()
-@click.argument("job_uuid", metavar="JOB")
-@_timeout
-@_verbose
 @as_json
 @with_client
-def show(client: "Client", job_uuid: str, timeout: float | None, verbose: bool, as_json: bool) -> None:
-    """Show a job's results, waiting for those that are still to come."""
-    from rackwright.client import segment
-
-    _report(client, client.call("state", "GET", f"/v1/jobs/{segment(job_uuid)}"), timeout, verbose, as_json)
-
-
-@state.command(name="list")
-@click.option(
-    "--limit", type=click.IntRange(1, 200), default=20, show_default=True, help="How many of the latest."
-)
-@as_json
-@with_client
-def list_jobs(client: "Client", limit: int, as_json: bool) -> None:
-    """Show the latest jobs, and how they ended."""
-    latest = client.call("state", "GET", "/v1/jobs", limit=limit)["jobs"]
-    jobs = [client.call("state", "GET", f"/v1/jobs/{job['uuid']}") for job in reversed(latest)]
+def hosts(client: "Client", as_json: bool) -> None:
+    """Show each host's last highstate, its drift, and what it waits for."""
+    standings = _standings(client)
     if as_json:
-        output.print_json(jobs)
+        output.print_json(standings)
         return
     rows = (
         (
-            job["uuid"],
-            job["created_at"][:19].replace("T", " "),
-            job["target"],
-            (",".join(job["sls"]) or "top.sls") + (" (test)" if job["test"] else ""),
-            ", ".join(f"{n} {status}" for status, n in Counter(h["status"] for h in job["hosts"]).items()),
+            each["name"],
+            "up" if each["up"] else "down",
+            each["highstate_status"] or "never",
+            each["highstate_at"] and output.moment(each["highstate_at"]),
+            each["highstate_job"] and each["highstate_job"][:8],
+            "unknown" if each["drift_error"] else None if each["drift"] is None else len(each["drift"]),
+            "; ".join(_needs(each)) or None,
         )
-        for job in jobs
+        for each in standings
     )
-    output.print_table(("Job", "Time (UTC)", "Target", "SLS", "Hosts"), rows, empty="No job has run yet.")
+    headings = ("Host", "State", "Highstate", "At (UTC)", "Job", "Drift", "Needs")
+    output.print_table(headings, rows, empty="No host has joined. Start with 'rackwright host token'.")
 
 
-def _report(
-    client: "Client", job: Mapping[str, Any], timeout: float | None, verbose: bool, as_json: bool
-) -> None:
-    from rackwright import state_runs
+@state.command()
+@as_json
+@with_client
+def drift(client: "Client", as_json: bool) -> None:
+    """Show what the last test of each host's highstate would change. Exits with 1 if there is anything.
 
-    results = {}
-    for result in state_runs.follow(client, job, timeout):
-        results[result["name"]] = result
-        if not as_json:
-            _print_host(result, job, verbose)
-    succeeded = sum(result["status"] == "succeeded" for result in results.values())
+    Tests run on a schedule. To have one now: rackwright state apply '*' --test
+    """
+    standings = _standings(client)
+    drifted = [each for each in standings if each["drift"] or each["drift_error"]]
+    rows = defaultdict[tuple[str, ...], list[str]](list)
+    for host in drifted:
+        found = [
+            (each["sls"], each["id"], each["function"] + " (fails)" * each["fails"]) for each in host["drift"]
+        ]
+        for row in found or [("-", "-", "the test did not run")]:
+            rows[*row, host["drift_job"][:8]].append(host["name"])
     if as_json:
-        output.print_json({"job": job["uuid"], "hosts": results})
+        output.print_json(drifted)
     else:
-        changed = sum(result["changed"] for result in results.values())
-        click.echo(f"{succeeded} of {len(results)} host(s) succeeded; {changed} state(s) {_changed(job)}.")
-    if succeeded < len(results):
-        sys.exit(1)
-
-
-def _print_host(result: Mapping[str, Any], job: Mapping[str, Any], verbose: bool) -> None:
-    import textwrap
-
-    from rackwright_common.logs import printable
-    from state_engine.report import format_results
-
-    headline, details = f"{result['name']}: {result['status']}", ""
-    if result["states"]:
-        headline += (
-            f" ({result['total']} states, {result['changed']} {_changed(job)}, {result['failed']} failed)"
+        tested = sum(each["drift"] is not None for each in standings)
+        output.print_table(
+            ("SLS", "ID", "Function", "Job", "Hosts"),
+            ((*row, ", ".join(names)) for row, names in sorted(rows.items())),
+            empty=f"No drift. {tested} of {len(standings)} host(s) were tested since their last highstate.",
         )
-        if verbose or result["changed"] or result["failed"]:
-            details = format_results(result["states"], changes_only=not verbose)
-    elif result["error"]:
-        details = "\n".join(map(printable, result["error"].splitlines()))
-    elif result["status"] != "succeeded":
-        away = "" if result["up"] else "The host is down, and runs the job if it is back in time. "
-        details = f"{away}Look again with: rackwright state show {job['uuid']}"
-    click.secho(headline, fg="green" if result["status"] == "succeeded" else "red", bold=True)
-    if details:
-        click.echo(textwrap.indent(details.rstrip(), "  "))
+    sys.exit(int(bool(drifted)))
 
 
-def _changed(job: Mapping[str, Any]) -> str:
-    return "would change" if job["test"] else "changed"
+@state.command()
+@click.argument("name", metavar="HOST")
+@as_json
+@with_client
+def grains(client: "Client", name: str, as_json: bool) -> None:
+    """Show a host's grains as targets and its pillar see them, and the changes that await approval."""
+    from state_engine.report import format_value
+
+    found = client.call("state", "GET", _grains_of(name))
+    if as_json:
+        output.print_json(found)
+        return
+    click.echo(format_value(found["grains"]))
+    if found["changes"]:
+        click.echo()
+        _print_changes([found])
+        click.echo(f"To let targets and its pillar see these: rackwright state approve {found['name']}")
+
+
+@state.command()
+@click.argument("names", metavar="[HOST]...", nargs=-1)
+@click.option("--all", "everyone", is_flag=True, help="Every host whose grains have changed.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@with_client
+def approve(client: "Client", names: tuple[str, ...], everyone: bool, yes: bool) -> None:
+    """Approve hosts' changed grains. That can give them other pillar, and bring them into other targets."""
+    if bool(names) == everyone:
+        raise click.UsageError("Name the hosts, or give --all.")
+    chosen = names or [each["name"] for each in _standings(client) if each["unapproved"]]
+    changed = [each for name in chosen if (each := client.call("state", "GET", _grains_of(name)))["changes"]]
+    if not changed:
+        click.echo("No change awaits approval.")
+        return
+    _print_changes(changed)
+    if not yes:
+        if not sys.stdin.isatty():
+            raise click.UsageError("There is no terminal to ask on. To approve these, give --yes.")
+        click.confirm("Approve these?", abort=True)
+    for each in changed:
+        client.call("state", "POST", f"{_grains_of(each['name'])}/approval", {"digest": each["digest"]})
+    click.echo(f"Approved the grains of {len(changed)} host(s).")
+
+
+def _standings(client: "Client") -> list[Any]:
+    return sorted(client.each("state", "/v1/hosts", "hosts"), key=lambda host: str(host["name"]))
+
+
+def _grains_of(name: str) -> str:
+    from rackwright.client import segment
+
+    return f"/v1/hosts/{segment(name)}/grains"
+
+
+def _needs(host: Mapping[str, Any]) -> list[str]:
+    needs = ["to be enabled"] * (not host["enabled"])
+    needs += ["a highstate that succeeds, to get work"] * (host["gated"] and not host["converged"])
+    return needs + [f"approval of {', '.join(host['unapproved'])}"] * bool(host["unapproved"])
+
+
+def _print_changes(hosts: list[Any]) -> None:
+    rows = (
+        (
+            host["name"],
+            each["grain"],
+            *(json.dumps(each[key], ensure_ascii=False) for key in ("approved", "current")),
+        )
+        for host in hosts
+        for each in host["changes"]
+    )
+    output.print_table(("Host", "Grain", "Approved", "Now"), rows)

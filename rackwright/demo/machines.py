@@ -1,8 +1,7 @@
-"""The demo's first half: from unknown machines to configured hosts."""
+"""The demo's beginning: from unknown machines to hosts."""
 
 from typing import Any
 
-from rackwright import state_runs
 from rackwright.cli import output
 from rackwright.cli.host import print_hosts
 from rackwright.client import Client
@@ -11,6 +10,7 @@ from rackwright.simulator import hardware
 from rackwright.simulator.rack import Machine, Rack
 
 ZONES = ("east", "west")
+GPU_POOL = "gpu-pool"
 _MODELS = (hardware.H100_SERVER, hardware.L4_SERVER, hardware.CPU_SERVER)
 _ROWS_SHOWN = 12
 
@@ -58,11 +58,13 @@ def inspect(narrator: Narrator, client: Client, rack: Rack) -> None:
 def join(narrator: Narrator, client: Client, rack: Rack, zones: dict[str, list[Machine]]) -> None:
     narrator.chapter("Join as hosts (real agents on simulated sysfs; no OS is installed)")
     _request(narrator, client, rack, "Powered on", "power", "power on", "power on")
-    token = client.call("identity", "POST", "/hosts/tokens", {"uses": len(rack.machines), "enable": True})[
-        "token"
-    ]
-    for machine in rack.machines:
-        machine.start_agent(token)
+    for zone in zones:
+        _aggregate(client, f"rack-{zone}", zone, rack=f"rack-{zone}")
+    _aggregate(client, GPU_POOL, None, require_highstate="true")
+    for zone, machines in zones.items():
+        for machine in machines:
+            terms = {"enable": True, "aggregates": [f"rack-{zone}", *[GPU_POOL] * bool(machine.model.gpus)]}
+            machine.start_agent(client.call("identity", "POST", "/hosts/tokens", terms)["token"])
 
     def reporting() -> int:
         if failure := next((machine.failure for machine in rack.machines if machine.failure), None):
@@ -75,44 +77,18 @@ def join(narrator: Narrator, client: Client, rack: Rack, zones: dict[str, list[M
         )
 
     narrator.wait("Joined and reporting CPUs, memory, disk and GPUs", len(rack.machines), reporting)
-    for zone, machines in zones.items():
-        new = {"aggregate": {"name": f"rack-{zone}", "availability_zone": zone}}
-        aggregate = client.call("compute", "POST", "/os-aggregates", new)["aggregate"]
-        action = f"/os-aggregates/{aggregate['id']}/action"
-        client.call("compute", "POST", action, {"set_metadata": {"metadata": {"rack": aggregate["name"]}}})
-        for machine in machines:
-            client.call("compute", "POST", action, {"add_host": {"host": machine.name}})
     narrator.say(
         f"Each host is linked to its node, now active. Aggregates make the zones {' and '.join(zones)}."
     )
     print_hosts(_hosts(client)[:_ROWS_SHOWN], INDENT)
 
 
-def configure(narrator: Narrator, client: Client) -> None:
-    narrator.chapter(
-        "Configure from SLS files (real state engine; this tree writes only in the state folder)"
+def _aggregate(client: Client, name: str, zone: str | None, **metadata: str) -> None:
+    new = {"aggregate": {"name": name, "availability_zone": zone}}
+    number = client.call("compute", "POST", "/os-aggregates", new)["aggregate"]["id"]
+    client.call(
+        "compute", "POST", f"/os-aggregates/{number}/action", {"set_metadata": {"metadata": metadata}}
     )
-    if not _apply(narrator, client, "First run") or _apply(narrator, client, "Second run"):
-        raise DemoFailed("The first run should have changed something, and the second nothing.")
-
-
-def _apply(narrator: Narrator, client: Client, label: str) -> int:
-    job = client.call("state", "POST", "/v1/jobs", {"target": "*"})
-    results: list[dict[str, Any]] = []
-    endings = state_runs.follow(client, job)
-
-    def ended() -> int:
-        results.append(result := next(endings))
-        if result["status"] != "succeeded":
-            raise DemoFailed(
-                f"The states of {result['name']} {result['status']}: {result['error'] or result['states']}"
-            )
-        return len(results)
-
-    narrator.wait(f"{label} of state apply '*'", len(job["hosts"]), ended)
-    changed: int = sum(result["changed"] for result in results)
-    narrator.say(f"{sum(result['total'] for result in results)} states, {changed} changed", depth=2)
-    return changed
 
 
 def _request(

@@ -14,7 +14,7 @@ import click
 from rackwright import assembly, clouds, options
 from rackwright.cli.contexts import stop_on_signals
 from rackwright.client import Client
-from rackwright.demo import machines, this_machine, workloads
+from rackwright.demo import configuration, machines, this_machine, workloads
 from rackwright.demo.narrator import Narrator
 from rackwright.simulator.rack import Rack
 from rackwright_common import logs, state_folder
@@ -31,9 +31,8 @@ def run(*, keep: bool, state_dir: Path | None, listen: str | None, size: int) ->
         conf.set_override("power_on_interval", 0.05, group="conductor")  # No real breaker can trip.
         with assembly.running(conf, listen) as server, closing(Rack(folder / "rack", server.url)) as rack:
             logs.setup(log_file=str(folder / "rackwright.log"))
-            shutil.copytree(
-                Path(__file__).parent / "states", folder / "states", copy_function=shutil.copyfile
-            )
+            for tree in ("states", "pillar"):
+                shutil.copytree(Path(__file__).parent / tree, folder / tree, copy_function=shutil.copyfile)
             click.secho(f"Rackwright is serving at {server.url}, on SQLite in {folder}", bold=True)
             narrator.say(
                 "Real: all services and APIs, the collector, the agents, the state engine and the scheduler."
@@ -45,7 +44,7 @@ def run(*, keep: bool, state_dir: Path | None, listen: str | None, size: int) ->
             this_machine.show(narrator)
             machines.inspect(narrator, client, rack)
             machines.join(narrator, client, rack, zones)
-            machines.configure(narrator, client)
+            configuration.configure(narrator, client, rack)
             workloads.place(narrator, client, rack, zones)
             stop = stop_on_signals()
             click.secho(f"\nThe whole path worked, in {narrator.seconds:.1f} s.", fg="green", bold=True)
@@ -80,6 +79,7 @@ def _suggest_commands(folder: Path) -> None:
         "In another terminal, try:\n"
         f"   export OS_CLIENT_CONFIG_FILE={clouds_file} OS_CLOUD={clouds.CLOUD} PATH={commands}:$PATH\n"
         "   rackwright host list\n"
+        "   rackwright exec -G rackwright:gpus:8 grains.get rackwright:zone\n"
         "   rackwright events serve-model\n"
         "   openstack server create --image lease --flavor gpu.1 --wait mine   # from python-openstackclient"
     )

@@ -1,4 +1,4 @@
-"""The demo's second half: workloads are placed, or refused with the reason."""
+"""The demo's end: workloads are placed, or refused with the reason."""
 
 import json
 from collections.abc import Iterable

@@ -1,5 +1,6 @@
 """The first admin, and the clouds.yaml that signs in as them."""
 
+import json
 import logging
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from rackwright_common.atomic_files import write_atomically
 from rackwright_common.auth import passwords, users
 from rackwright_common.errors import Conflict, SetupError
 from rackwright_common.runtime import Runtime
+from rackwright_common.tls.identity import Identity
 
 LOG = logging.getLogger(__name__)
 
@@ -27,8 +29,9 @@ def ensure_admin(runtime: Runtime, auth_url: str) -> None:
         if is_first:
             with suppress(Conflict):  # Another copy of the portal was quicker.
                 _create_admin(runtime, path, auth_url)
-        elif path.exists():
-            _follow_address(path, auth_url)
+        if path.exists():
+            needs_tls = auth_url.startswith("https:")
+            _follow_address(path, auth_url, runtime.part(Identity).authority_file() if needs_tls else None)
     except OSError as error:
         raise SetupError(f"Cannot write {path}: {error.strerror}.") from error
 
@@ -55,11 +58,16 @@ def _create_admin(runtime: Runtime, path: Path, auth_url: str) -> None:
     LOG.info("Created the user %s. Its password is in %s.", ADMIN, path)
 
 
-def _follow_address(path: Path, auth_url: str) -> None:
+def _follow_address(path: Path, auth_url: str, authority: Path | None) -> None:
     lines = path.read_bytes().splitlines(keepends=True)
     ending = f"auth_url: {auth_url}{_FOLLOWS}\n".encode()
     current = [
         line.partition(b"auth_url:")[0] + ending if _FOLLOWS.encode() in line else line for line in lines
     ]
-    if current != lines:
-        write_atomically(path, b"".join(current))
+    text = b"".join(current)
+    if authority and ending in text and b"cacert:" not in text:
+        text = text.replace(
+            b"    auth:\n", f"    cacert: {json.dumps(str(authority))}\n    auth:\n".encode(), 1
+        )
+    if text != b"".join(lines):
+        write_atomically(path, text)

@@ -1,18 +1,28 @@
 """A host joins: its token, host, credential and node change in one transaction."""
 
 import sqlalchemy as sa
+from oslo_config import cfg
 
 from inventory_api import adoption
 from inventory_api.signals import Signals
 from rackwright_common import events
 from rackwright_common.auth import host_access
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Conflict
-from scheduler import hosts
+from rackwright_common.errors import Conflict, NotFound
+from scheduler import aggregates, hosts, memberships
 from scheduler.ledger import stamps
+from state_api import standing
 
 
-def join(conn: sa.Connection, token: str, credential: str, name: str, signals: Signals, address: str) -> Row:
+def join(
+    conn: sa.Connection,
+    conf: cfg.ConfigOpts,
+    token: str,
+    credential: str,
+    name: str,
+    signals: Signals,
+    address: str,
+) -> Row:
     """The agent makes its credential and saves it first, so it can repeat a join whose reply was lost."""
     stamps.lock(conn)
     if (known := host_access.holder(conn, credential)) and known.host_uuid:
@@ -21,6 +31,7 @@ def join(conn: sa.Connection, token: str, credential: str, name: str, signals: S
     if terms.rejoin_host_uuid:
         host = hosts.get(conn, terms.rejoin_host_uuid)
         adoption.readopt(conn, host, signals)
+        standing.start_over(conn, host)
         events.record(
             conn, hosts.subject(host), "rejoined", f"Joined again from {address}, with a new credential."
         )
@@ -34,6 +45,11 @@ def join(conn: sa.Connection, token: str, credential: str, name: str, signals: S
         adoption.adopt(conn, host, signals)
         work = "Its token enabled it." if terms.enable else "It takes no workloads until it is enabled."
         events.record(conn, hosts.subject(host), "joined", f"Joined from {address}. {work}")
+    for aggregate in sorted(set(terms.aggregates or ()) - memberships.of(conn, host.uuid)):
+        try:
+            aggregates.add_host(conn, conf, aggregate, host.name)
+        except NotFound:  # Without it, the host could get work that the aggregate was to keep from it.
+            raise Conflict("An aggregate of this join token has been deleted. Make another token.") from None
     host_access.set_credential(conn, host.uuid, host.name, credential)
     return hosts.set_enabled(conn, host.uuid, True) if terms.enable and not host.enabled else host
 

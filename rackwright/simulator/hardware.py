@@ -1,6 +1,7 @@
 """Models of machine, and the sysfs and procfs that each would show."""
 
 import os
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,7 +51,12 @@ def write(folder: Path, model: Model, number: int) -> Path:
     _files(root / "block/nvme0n1", size=model.disk_gb * 2**21)
     _files(root / "block/nvme0n1/device", model="Simulated NVMe", serial=f"NV{number:05d}")
     _write_pci(root, model, number)
+    boot(root)
     return root
+
+
+def boot(root: Path) -> None:
+    _files(root.parent / "proc/sys/kernel/random", boot_id=uuid.uuid4())
 
 
 def _write_pci(root: Path, model: Model, number: int) -> None:

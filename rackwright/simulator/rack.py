@@ -3,6 +3,7 @@
 import logging
 import secrets
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from inspector.host import collector
@@ -28,13 +29,20 @@ class Machine:
         self.bmc = System(self.name, secrets.token_hex(8), hardware.serial(number), macs, self._run_ramdisk)
         self.driver_info = bmcs.add(self.bmc)
         self.failure: RackwrightError | None = None  # What ended its agent.
+        self.while_off: Callable[[], object] = lambda: None  # Called in the middle of each reboot.
         self._stop = threading.Event()
         self._agent: threading.Thread | None = None
 
     def start_agent(self, token: str | None = None) -> None:
         self.failure, self._stop = None, threading.Event()
         settings = membership.Settings(
-            self.state_dir, self.sysfs, self.name, url=self._url, token=token, device_file=self.device_file
+            self.state_dir,
+            self.sysfs,
+            self.name,
+            url=self._url,
+            token=token,
+            device_file=self.device_file,
+            reboot=threading.Thread(target=self._reboot, daemon=True).start,
         )
         self._agent = threading.Thread(target=self._run_agent, args=(settings,), daemon=True)
         self._agent.start()
@@ -43,6 +51,12 @@ class Machine:
         self._stop.set()
         if self._agent and wait:
             self._agent.join()
+
+    def _reboot(self) -> None:
+        self.stop_agent()
+        hardware.boot(self.sysfs)
+        self.while_off()
+        self.start_agent()
 
     def _run_agent(self, settings: membership.Settings) -> None:
         try:

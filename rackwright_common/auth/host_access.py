@@ -16,7 +16,13 @@ _HOLDER = sa.select(host_credentials).where(host_credentials.c.digest == sa.bind
 
 
 def issue_join_token(
-    conn: sa.Connection, *, uses: int, enable: bool, expires_at: datetime, rejoin_host_uuid: str | None
+    conn: sa.Connection,
+    *,
+    uses: int,
+    enable: bool,
+    expires_at: datetime,
+    rejoin_host_uuid: str | None,
+    aggregates: list[str],
 ) -> str:
     secret = secret_values.new(secret_values.JOIN_TOKEN)
     terms = {
@@ -24,6 +30,7 @@ def issue_join_token(
         "enable": enable,
         "expires_at": expires_at,
         "rejoin_host_uuid": rejoin_host_uuid,
+        "aggregates": aggregates,
     }
     conn.execute(join_tokens.insert(), {"digest": secret_values.digest(secret)} | terms)
     return secret
@@ -63,3 +70,8 @@ def holder(conn: sa.Connection, secret: str) -> Caller | None:
 
 def has_credential(conn: sa.Connection, host_uuid: str) -> bool:
     return conn.execute(sa.select(host_credentials).filter_by(host_uuid=host_uuid)).first() is not None
+
+
+def admitted(conn: sa.Connection) -> set[str]:
+    """The uuids of the hosts that have a credential."""
+    return set(conn.scalars(sa.select(host_credentials.c.host_uuid)))

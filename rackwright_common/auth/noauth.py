@@ -1,6 +1,5 @@
 """auth_strategy = noauth2: the token is USER[:PROJECT] and is believed. For test suites only."""
 
-import ipaddress
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
@@ -8,6 +7,7 @@ from oslo_config import cfg
 
 from rackwright_common.auth.caller import Caller, with_implied
 from rackwright_common.errors import Forbidden
+from rackwright_common.remote import is_loopback
 
 _FORWARDING_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
@@ -20,13 +20,6 @@ def refuse_if_on(conf: cfg.ConfigOpts, feature: str) -> None:
     """For features that would let whoever reaches the port run commands on hosts."""
     if is_on(conf):
         raise Forbidden(f"{feature} are switched off while auth_strategy is noauth2.")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def refuse_strangers(headers: Mapping[str, str]) -> None:

@@ -24,6 +24,7 @@ class Open:
     """No sign-in is needed, on purpose."""
 
     reason: str
+    takes_secrets: bool = False  # Then it needs TLS, as routes with a rule do.
 
 
 DISCOVERY = Open("Clients read this before they sign in.")

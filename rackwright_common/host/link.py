@@ -1,19 +1,38 @@
-"""The agent's connection to the control plane: HTTP, under the host's own credential."""
+"""The agent's connection to the control plane: HTTP(S), under the host's own credential."""
 
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, BinaryIO
+from urllib.parse import urlsplit
 
 import requests
 
-from rackwright_common.remote import RemoteError, direct_session, raise_for_refusal, unreachable
+from rackwright_common.errors import SetupError
+from rackwright_common.remote import RemoteError, direct_session, is_loopback, raise_for_refusal, unreachable
 
 
 class Link:
-    def __init__(self, credential: str, catalog: Mapping[str, str]) -> None:
+    """All duties share its connections, so that a host costs the server few handshakes and sockets."""
+
+    def __init__(
+        self,
+        credential: str,
+        catalog: Mapping[str, str],
+        authority: Path | None = None,
+        *,
+        allow_plain: bool = False,
+    ) -> None:
+        for url in () if allow_plain else catalog.values():
+            if (parts := urlsplit(url)).scheme == "http" and not is_loopback(parts.hostname or ""):
+                raise SetupError(
+                    f"This host's credential would cross the network unencrypted to {url}. "
+                    "Use https://, on the same port, or give the agent --allow-plain-http."
+                )
         self._credential, self._catalog = credential, catalog
-        self._per_thread = threading.local()
+        self._session = direct_session()
+        if authority:
+            self._session.verify = str(authority)
 
     def call(self, service: str, method: str, path: str, body: object = None, *, timeout: float = 30) -> Any:
         """Raises RemoteError for a refusal or a failure to connect."""
@@ -36,10 +55,8 @@ class Link:
     @contextmanager
     def _reply(self, service: str, method: str, path: str, **more: Any) -> Iterator[requests.Response]:
         url = self._catalog[service] + path
-        if not hasattr(self._per_thread, "session"):
-            self._per_thread.session = direct_session()
         try:
-            with self._per_thread.session.request(
+            with self._session.request(
                 method,
                 url,
                 headers={"X-Auth-Token": self._credential},

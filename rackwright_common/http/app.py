@@ -28,6 +28,7 @@ from rackwright_common.http.dialect import Dialect
 from rackwright_common.http.routes import Empty, Held, Plain, Rendered, Reply, Route
 from rackwright_common.http.streams import Download, Upload
 from rackwright_common.logs import caused_by, current_cause, new_request_id
+from rackwright_common.remote import is_loopback
 from rackwright_common.runtime import Runtime
 
 LOG = logging.getLogger(__name__)
@@ -110,6 +111,8 @@ class ApiApp(flask.Flask):
         if noauth.is_on(self._runtime.conf):
             noauth.refuse_strangers(headers)
         route, inputs = self._matched(request, version)
+        if request.scheme == "http" and (isinstance(route.rule, Rule) or route.rule.takes_secrets):
+            self._refuse_plain_from_afar(request)
         caller = NOBODY
         if isinstance(route.rule, Rule):
             caller = self._identify(headers)
@@ -140,6 +143,14 @@ class ApiApp(flask.Flask):
         for name, value in dialect.reply_headers(call, request.method, response.content_length).items():
             response.headers.setlist(name, [value] if value else [])
         return response
+
+    def _refuse_plain_from_afar(self, request: flask.Request) -> None:
+        if not (is_loopback(request.remote_addr or "") or self._runtime.conf.ssl.allow_plain_http):
+            raise errors.Forbidden(
+                f"From another machine this needs TLS. Use https://{request.host}, which is the same port, "
+                "or set [ssl] allow_plain_http on the server.",
+                code="tls_required",
+            )
 
     def _matched(self, request: flask.Request, version: versions.Version) -> tuple[Route, dict[str, Any]]:
         path, where = request.path, (request.script_root + request.path)[:200]

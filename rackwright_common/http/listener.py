@@ -1,5 +1,6 @@
 """A port served by uvicorn on a thread of its own."""
 
+import asyncio
 import errno
 import socket
 import threading
@@ -9,7 +10,9 @@ from urllib.parse import urlsplit
 import uvicorn
 
 from rackwright_common.errors import SetupError
+from rackwright_common.http.acceptor import Acceptor, Contexts
 from rackwright_common.http.gateway import Gateway
+from rackwright_common.remote import is_loopback
 
 _FINISH_SECONDS = 10
 
@@ -36,11 +39,11 @@ class Address:
     def url(self) -> str:
         """Where a client on this machine reaches it."""
         local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
-        return f"http://{Address(local, self.port)}"
+        return f"{'http' if is_loopback(local) else 'https'}://{Address(local, self.port)}"
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: Gateway, listening: socket.socket, contexts: Contexts) -> None:
         super().__init__(
             uvicorn.Config(
                 gateway,
@@ -57,9 +60,18 @@ class _Server(uvicorn.Server):
                 timeout_graceful_shutdown=_FINISH_SECONDS,
             )
         )
-        self.gateway = gateway
+        self.gateway, self._listening, self._contexts = gateway, listening, contexts
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([])  # uvicorn would serve either TLS or plain HTTP on a socket.
+        self._acceptor = Acceptor(self._listening, self._protocol, self._contexts)
+
+    def _protocol(self) -> asyncio.Protocol:
+        shared = {"config": self.config, "server_state": self.server_state, "app_state": self.lifespan.state}
+        return self.config.http_protocol_class(**shared)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._acceptor.close()
         self.gateway.release_polls()
         await super().shutdown(sockets)
 
@@ -79,9 +91,9 @@ class Listener:
         self.address = Address(address.host, self._socket.getsockname()[1])
         self._serving: tuple[_Server, threading.Thread] | None = None
 
-    def serve(self, gateway: Gateway) -> None:
-        server = _Server(gateway)
-        thread = threading.Thread(target=server.run, args=([self._socket],), name="http", daemon=True)
+    def serve(self, gateway: Gateway, contexts: Contexts) -> None:
+        server = _Server(gateway, self._socket, contexts)
+        thread = threading.Thread(target=server.run, name="http", daemon=True)
         thread.start()
         self._serving = server, thread
 

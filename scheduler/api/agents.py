@@ -51,6 +51,7 @@ class WorkQuery(Input):
 
 class Work(Output):
     version: int
+    workloads: int  # The version at the last change that was more than a state job.
 
 
 @routes.post("/agent/heartbeat", AGENT)
@@ -76,9 +77,11 @@ def report_capacity(call: Call, body: CapacityReport) -> None:
 def wait_for_work(call: Call, query: WorkQuery) -> Held[Work]:
     watch, host_uuid = call.runtime.part(WorkWatch), call.host_uuid
     with call.db.read() as conn:
-        version = hosts.work_version(conn, host_uuid)
-    return Held(
-        until=lambda: watch.risen_above(host_uuid, version),
-        timeout=query.wait if version == query.after else 0,
-        answer=lambda: Work(version=max(version, watch.version(host_uuid))),
-    )
+        stored = hosts.versions(conn, host_uuid)
+
+    def answer() -> Work:
+        version, workloads = max(stored, watch.versions(host_uuid))
+        return Work(version=version, workloads=workloads)
+
+    timeout = query.wait if stored[0] == query.after else 0
+    return Held(lambda: watch.risen_above(host_uuid, stored[0]), timeout, answer)

@@ -32,6 +32,7 @@ class Host(Output):
     disabled_reason: str | None
     up: bool
     forced_down: bool
+    converged: bool  # Its last highstate succeeded.
     seen_at: Instant
     joined_at: Instant
     resources: dict[str, HostResource]  # Its devices' too.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rackwright_common.errors import Invalid
+from scheduler import convergence
 from scheduler.closeness import reach
 from scheduler.deciding import room
 from scheduler.deciding.fit import Fit
@@ -41,6 +42,7 @@ class Sieve:
         self.fit = Fit(hosts, request)
         self.reaches = reach.of(self.fit, request.nearness)
         self._wishes = list(_wishes(hosts, request))
+        self._gate = list(_gate(hosts))
         self._earmarked = list(_earmarked(hosts, request))
         # For each verdict that is given host by host: which rows were asked, and which passed.
         self._answers: dict[tuple[str, str], tuple[Mask, Mask]] = {}
@@ -50,7 +52,15 @@ class Sieve:
         plugged = (verdict for plugin in self._filters for verdict in plugin.check(self.hosts, self.request))
         near = (verdict for each in self.reaches for verdict in each.verdicts())
         fitting, applied, slow = self.hosts.present.copy(), [], []
-        for verdict in (*self._wishes, *more, *plugged, *self.fit.verdicts(), *near, *self._earmarked):
+        for verdict in (
+            *self._wishes,
+            *more,
+            *plugged,
+            *self._gate,
+            *self.fit.verdicts(),
+            *near,
+            *self._earmarked,
+        ):
             if callable(verdict.passes):
                 slow.append((verdict, verdict.passes))
             else:
@@ -107,6 +117,16 @@ def _wishes(hosts: Snapshot, request: Request) -> Iterator[Verdict]:
         yield _membership(hosts, Labels(any_of=(choice,)), "outside")
     if request.aggregates.forbidden:
         yield _membership(hosts, Labels(forbidden=request.aggregates.forbidden), "in")
+
+
+def _gate(hosts: Snapshot) -> Iterator[Verdict]:
+    """It is no filter, so that a site's own list of filters cannot leave it out."""
+    if convergence.KEY in hosts.catalog.values:
+        gated = hosts.by_aggregates(
+            convergence.KEY, lambda among: any(convergence.is_required(each.metadata) for each in among)
+        )
+        lacking = f"whose last highstate has not succeeded, as an aggregate's {convergence.KEY} demands"
+        yield Verdict(convergence.KEY, ~gated | hosts.converged, lacking)
 
 
 def _earmarked(hosts: Snapshot, request: Request) -> Iterator[Verdict]:

@@ -61,3 +61,9 @@ def on_host(conn: sa.Connection, host_uuid: str) -> list[Consumer]:
 def has_servers(conn: sa.Connection, host_uuid: str) -> bool:
     query = sa.select(consumers.c.uuid).filter_by(host_uuid=host_uuid, is_server=True)
     return conn.execute(query.limit(1)).first() is not None
+
+
+def counts(conn: sa.Connection, host_uuid: str | None = None) -> dict[str, int]:
+    """On one host, or on each that has any."""
+    query = sa.select(consumers.c.host_uuid, sa.func.count()).group_by(consumers.c.host_uuid)
+    return dict(conn.execute(query.filter_by(host_uuid=host_uuid) if host_uuid else query).all())

@@ -1,11 +1,14 @@
 """Providers' traits. Those that an operator adds outlast the reports of a provider's keeper."""
 
+from collections import defaultdict
 from collections.abc import Set
 
 import sqlalchemy as sa
 
+from rackwright_common.db.columns import Row
 from scheduler.ledger import names, providers, stamps
 from scheduler.tables import provider_traits
+from scheduler.tables import providers as provider_table
 
 
 def of(conn: sa.Connection, provider_uuid: str) -> set[str]:
@@ -25,6 +28,17 @@ def replace(conn: sa.Connection, provider_uuid: str, traits: Set[str]) -> None:
     stamps.lock(conn)
     held = of(conn, provider_uuid)
     _change(conn, provider_uuid, traits - held, held - traits, reported=False)
+
+
+def by_root(conn: sa.Connection, root_uuid: str | None = None) -> dict[str, list[Row]]:
+    """Of one tree, or of all. `reported` is true for all that a host can bring about: its devices' too."""
+    of = provider_table.c
+    reported = provider_traits.c.reported | (of.keeper.is_not(None) & of.parent_uuid.is_not(None))
+    query = sa.select(of.root_uuid, provider_traits.c.trait, reported.label("reported")).join(provider_traits)
+    found = defaultdict[str, list[Row]](list)
+    for row in conn.execute(query.where(of.root_uuid == root_uuid) if root_uuid else query):
+        found[row.root_uuid].append(row)
+    return found
 
 
 def _held(conn: sa.Connection, provider_uuid: str) -> dict[str, bool]:

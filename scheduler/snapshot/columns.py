@@ -68,6 +68,11 @@ class Snapshot:
         return self._column("up", np.bool_)
 
     @property
+    def converged(self) -> Mask:
+        """Its last highstate succeeded."""
+        return self._column("converged", np.bool_)
+
+    @property
     def instances(self) -> Amounts:
         """Consumers of every type."""
         return self._column("consumers")
@@ -234,6 +239,7 @@ class Snapshot:
             "agent": bool(tree.agent),
             "enabled": agent.enabled,
             "up": agent.up,
+            "converged": agent.converged,
         }
         for key, flag in flags.items():
             self._set(row, key, flag, np.bool_)

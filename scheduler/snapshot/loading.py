@@ -103,4 +103,4 @@ def _sets(pairs: Iterable[Row]) -> Mapping[str, frozenset[str]]:
 def _agent(host: Row) -> Agent:
     failed_at = host.failed_at.timestamp() if host.failed_at else 0.0
     up, capabilities = host.up and not host.forced_down, _shared(host.capabilities or "{}")
-    return Agent(host.enabled, up, host.address, capabilities, host.failed_builds, failed_at)
+    return Agent(host.enabled, up, host.address, capabilities, host.failed_builds, failed_at, host.converged)

@@ -91,6 +91,7 @@ class Agent(NamedTuple):
     capabilities: str = "{}"
     failed_builds: int = 0
     failed_at: float = 0.0
+    converged: bool = False
 
 
 @dataclass(slots=True)

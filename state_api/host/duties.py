@@ -1,81 +1,148 @@
-"""The agent's duty towards the state service: run each job at most once, and see its result stored."""
+"""The agent's duty towards the state service: report its grains, run its jobs, and see each result stored."""
 
-import json
+import logging
+import threading
+import time
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from rackwright_common.atomic_files import remove_durably, write_atomically
+from rackwright_common.errors import RackwrightError, SetupError
 from rackwright_common.host.duty import Duty, Host
 from rackwright_common.remote import RemoteError
-from state_api.host.engine_process import INTERRUPTED, EngineProcess
-from state_api.host.tree_cache import TreeCache
+from state_api.host import rebooting
+from state_api.host.job_run import JobRun, Workplace, entry_name
+from state_api.host.protocol import INTERRUPTED, Step
 
-_NOT_BEGUN = None
+LOG = logging.getLogger(__name__)
+
+_SURVEY_SECONDS = 120
+_STOP_SECONDS = 6
 
 
 class StateJobs(Duty):
-    """A job's journal file holds what to report if the agent dies now, or null while nothing has run."""
+    """State runs take turns. Other jobs run at once, though those that came together keep their order."""
 
-    on_work = True
+    on_jobs = True
+    interval = 300.0
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        folder = host.state_dir / "states"
-        self._journal = folder / "journal"
-        folder.mkdir(mode=0o700, exist_ok=True)
-        self._journal.mkdir(exist_ok=True)
-        self._trees, self._engine = TreeCache(folder, host.link), EngineProcess(folder)
+        self._place = Workplace.of(host)
+        self._runs: dict[str, JobRun] = {}
+        self._last_turn: JobRun | None = None
+        self._sent_grains: object = None
+        self._telling, self._stopping = threading.Lock(), threading.Event()
+        self._has_started = False
 
     def run(self) -> None:
+        if not self._has_started:
+            self._place.journal.wait_for_engines()
+            self._get_pinned()
+            self._has_started = True
+        self._report_grains()
+        busy = dict(self._runs)  # Before asking: the answer may be older than a run's end.
         jobs = self.host.link.call("state", "GET", "/v1/agent/jobs")["jobs"]
-        for entry in set(self._journal.iterdir()) - {self._journal / job["uuid"] for job in jobs}:
-            entry.unlink()
+        self._place.journal.keep_only({*busy, *map(entry_name, jobs)}, spare_drafts=bool(busy))
+        new = []
         for job in jobs:
-            if self._engine.stopped:
-                return
-            entry = self._journal / job["uuid"]
-            if entry.exists():
-                result = json.loads(entry.read_bytes())
-            else:  # If the server saw it begin, then the journal was lost.
-                result = _NOT_BEGUN if job["status"] == "pending" else INTERRUPTED
-            self._report(job, self._carry_out(job, entry) if result is _NOT_BEGUN else result)
-            remove_durably(entry)
+            if run := busy.get(name := entry_name(job)):
+                if job["cancelled"]:
+                    run.stop()
+                continue
+            # If the server saw it begin and there is no entry, then the journal was lost.
+            result = self._place.journal.read(name, None if job["status"] == "pending" else INTERRUPTED)
+            if result or job["cancelled"]:
+                self._report(job, result or INTERRUPTED)
+            else:
+                new.append(JobRun(self._place, job))
+        self._begin(new)
 
     def interrupt(self) -> None:
-        self._engine.stop()
+        self._stopping.set()
+        for run in list(self._runs.values()):
+            run.stop()
 
-    def _carry_out(self, job: Mapping[str, Any], entry: Path) -> Mapping[str, Any]:
-        try:
-            file_roots = self._trees.lay_out(job["tree_digest"])
-            write_atomically(entry, json.dumps(_NOT_BEGUN))
-            self.host.link.call("state", "POST", f"/v1/agent/jobs/{job['uuid']}/start")
-            write_atomically(entry, json.dumps(INTERRUPTED))
-        except (RemoteError, OSError) as error:
-            if isinstance(error, RemoteError) and error.may_pass:
-                raise
-            return {"error": f"The job was not run: {error}"}
-        grains = {"agent_state_dir": str(self.host.state_dir)}
-        config = {
-            "id": self.host.name,
-            "file_roots": file_roots,
-            "pillar_roots": {"base": []},
-            "grains": grains,
-        }
-        if self.host.sysfs != Path("/sys"):  # Simulated hosts share a machine, and need not take turns.
-            config["lock_file"] = str(self.host.state_dir / "states/state.lock")
-        result = self._engine.run(job, config)
-        write_atomically(entry, json.dumps(result))
-        return result
+    def finish(self) -> None:
+        give_up_at = time.monotonic() + _STOP_SECONDS
+        for run in list(self._runs.values()):
+            run.ended.wait(max(0.0, give_up_at - time.monotonic()))
+
+    def _begin(self, runs: list[JobRun]) -> None:
+        queue = []
+        for run in runs if not self._stopping.is_set() else ():
+            self._runs[run.name] = run
+            queue.append((run, self._last_turn if run.takes_turns else None))
+            self._last_turn = run if run.takes_turns else self._last_turn
+        if queue:
+            threading.Thread(target=self._work_through, args=(queue,), daemon=True).start()
+
+    def _work_through(self, queue: list[tuple[JobRun, JobRun | None]]) -> None:
+        for run, before in queue:
+            is_settled = False
+            try:
+                if before:
+                    before.ended.wait()
+                run.carry_out()
+                if result := self._place.journal.read(run.name):
+                    self._report_grains()  # First, so that the next job's target sees what this one changed.
+                    self._report(run.job, result)
+                    is_settled = True
+            except Exception as error:
+                if not isinstance(error, RemoteError):
+                    LOG.warning("Job %s: %s", run.name, error, exc_info=not isinstance(error, OSError))
+                    self._stopping.wait(5)
+            finally:
+                del self._runs[run.name]
+                run.ended.set()
+                if not is_settled:  # `run` is tried until it works.
+                    self.due.set()
 
     def _report(self, job: Mapping[str, Any], result: Mapping[str, Any]) -> None:
-        path = f"/v1/agent/jobs/{job['uuid']}/result"
+        if "leaving_boot" in result:
+            if result["leaving_boot"] == rebooting.boot_id(self.host.sysfs):
+                return  # It is not asked to reboot twice. The server gives up in time.
+            result = {}
+        if job["step"] == Step.CONVERGE and not result.get("error"):  # The server then counts the GPUs.
+            if not self.host.survey.complete(_SURVEY_SECONDS, afresh=True):
+                result = {**result, "error": "The host's hardware could not be looked at after its reboot."}
+            if self._stopping.is_set():
+                return
+        path, step = f"/v1/agent/jobs/{job['uuid']}/result", {"step": job["step"]}
         try:
-            self.host.link.call("state", "PUT", path, result)
+            self.host.link.call("state", "PUT", path, {**result, **step})
         except RemoteError as error:
             if error.status not in (400, 413):
                 raise
-            # Sending the same again would fail for ever, and hold up every later job.
-            self.host.link.call(
-                "state", "PUT", path, {"error": f"The job ran, but its result was refused: {error}"}
-            )
+            # Sending the same again would fail for ever.
+            refused = {"error": f"The job ran, but its result was refused: {error}"}
+            self.host.link.call("state", "PUT", path, refused | step)
+        self._place.journal.remove(entry_name(job))
+
+    def _get_pinned(self) -> None:
+        """The first grains are pinned together with the hardware, so both must be complete."""
+        standing = self.host.link.call("state", "GET", "/v1/agent/grains")
+        if standing["pinned"]:
+            return
+        if digest := standing["tree_with_grains"]:
+            run = JobRun(self._place, {"uuid": "grains", "step": Step.CALL})
+            with self._place.trees.laid_out(digest) as roots:
+                run.call_engine({"function": "grains.ls", "words": [], "options": {}, "timeout": 60}, roots)
+        self.host.survey.complete(_SURVEY_SECONDS)
+        for pause in (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32):
+            if not self.host.link.call("state", "GET", "/v1/agent/grains")[
+                "is_inspecting"
+            ] or self._stopping.wait(pause):
+                break
+        if self._stopping.is_set():
+            raise RackwrightError("The agent is stopping.")
+
+    def _report_grains(self) -> None:
+        with self._telling:
+            try:
+                if (grains := self._place.grains.current()) != self._sent_grains:
+                    self.host.link.call("state", "PUT", "/v1/agent/grains", {"grains": grains})
+                    self._sent_grains = grains
+            except (SetupError, RemoteError) as error:
+                if isinstance(error, RemoteError) and error.status not in (400, 413):
+                    raise
+                LOG.warning("This host's grains are not reported: %s", error)  # A job may mend them.

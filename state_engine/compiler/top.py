@@ -48,7 +48,7 @@ def for_any_machine(renderer: Renderer) -> list[Wanted]:
 
 
 def pillar_top(renderer: Renderer) -> list[Wanted]:
-    only = renderer.minion.opts["pillarenv"]
+    only = renderer.minion.pillarenv
     if only and only not in renderer.roots.environments:
         raise Refusal(f"The environment {only!r} is not in 'pillar_roots'.")
     environments = [only] if only else sorted(renderer.roots.environments, key=lambda env: env != "base")

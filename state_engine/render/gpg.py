@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from state_engine.minion import Minion
 
 _MESSAGE = re.compile(r"-----BEGIN PGP MESSAGE-----.*?-----END PGP MESSAGE-----\n?", re.DOTALL)
+# Through base64, binary secrets survive and the plain text touches no disk.
+COMMAND = ("bash", "-c", 'set -o pipefail; gpg --homedir "$0" --batch --no-tty --quiet --decrypt | base64')
 
 
 def decrypt(minion: "Minion", data: Any, at: Place) -> Any:
@@ -37,10 +39,8 @@ def _decrypt(minion: "Minion", message: str, at: Place) -> bytes:
     keys = minion.opts["gpg_keydir"] or Path(minion.opts["config_dir"], "gpgkeys")
     if not Path(keys).is_dir():
         raise at.refusal(f"The value cannot be decrypted: the folder of keys, {keys}, does not exist.")
-    # Through base64, binary secrets survive and the plain text touches no disk.
-    script = 'set -o pipefail; gpg --homedir "$0" --batch --no-tty --quiet --decrypt | base64'
     try:
-        encoded = minion.shell.check("bash", "-c", script, str(keys), stdin=message.replace("\\n", "\n"))
+        encoded = minion.shell.check(*COMMAND, str(keys), stdin=message.replace("\\n", "\n"))
     except StateFailed as error:
         raise at.refusal(f"The value cannot be decrypted: {str(error).partition(': ')[2] or error}") from None
     plain = b64decode(encoded)

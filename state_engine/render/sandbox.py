@@ -144,6 +144,8 @@ class Sandbox(SandboxedEnvironment):
         place, *callers = dict.fromkeys(reversed(frames or [name]))
         if isinstance(error, RecursionError):
             cause = "a template or macro calls itself without end"
+        elif isinstance(error, MemoryError):
+            cause = "the template needs more memory than it may have"
         elif isinstance(error, TemplateError):
             cause = error.message or type(error).__name__
         else:

@@ -6,8 +6,10 @@ from uuid import uuid4
 
 import yaml
 
+from rackwright import state_runs
 from rackwright_common.auth import secret_values
 from rackwright_common.remote import direct_session
+from state_api.host import exact_json
 from tests.harness.waiting import until
 
 LATEST = "baremetal 1.96, compute 2.88, placement 1.39, accelerator 2.3"
@@ -267,9 +269,36 @@ class User(Http):
     def apply_states(self, target="*", **terms):
         return self.post("/state/v1/jobs", {"target": target, **terms}, expect=201)["uuid"]
 
+    def execute(self, target, function, *arguments, **terms):
+        return self.apply_states(target, function=function, arguments=arguments, **terms)
+
+    def job(self, job):
+        return self.get(f"/state/v1/jobs/{job}")
+
+    def statuses(self, job):
+        return {host["name"]: host["status"] for host in self.job(job)["hosts"]}
+
+    def finished(self, job):
+        until(lambda: self.job(job)["finished"])
+        return self.statuses(job)
+
+    def matches(self, target, matcher="compound", **terms):
+        return self.post("/state/v1/matches", {"target": target, "matcher": matcher, **terms})["hosts"]
+
+    def pinned(self, name):
+        """Its grains, once it has joined and reported them."""
+        path = f"/state/v1/hosts/{name}/grains"
+        return until(lambda: (found := self.get(path, expect="any")).get("pinned") and found)
+
+    def approve(self, name):
+        self.post(f"/state/v1/hosts/{name}/grains/approval", {"digest": self.pinned(name)["digest"]})
+
+    def standing(self, name):
+        return next(host for host in self.get("/state/v1/hosts")["hosts"] if host["name"] == name)
+
     def result(self, job, host):
         path = f"/state/v1/jobs/{job}/hosts/{host}"
-        return until(lambda: (found := self.get(path))["status"] not in ("pending", "running") and found)
+        return until(lambda: (found := self.get(path))["status"] not in state_runs.UNFINISHED and found)
 
 
 class ScriptedHost(Http):
@@ -308,6 +337,29 @@ class ScriptedHost(Http):
             {"uuid": each["uuid"], "version": each["version"], "error": error} for each, error in pairs
         ]
         self.put("/accelerator/v2/agent/attachments", {"results": results})
+
+    def report_grains(self, **grains):
+        self.put("/state/v1/agent/grains", {"grains": grains})
+        return self
+
+    def open_jobs(self):
+        return self.get("/state/v1/agent/jobs")["jobs"]
+
+    def begin(self):
+        """Its next job, once it has one."""
+        job = until(self.open_jobs)[0]
+        return job | self.post(f"/state/v1/agent/jobs/{job['uuid']}/start", {"step": job["step"]})
+
+    def run_job(self, result=True, **report):
+        """As if one state had this result."""
+        job, state = self.begin(), {"__id__": "a", "__sls__": "web", "result": result, "changes": {}}
+        report = report or {"states": {"test_|-a_|-a_|-nop": state}}
+        self.put(f"/state/v1/agent/jobs/{job['uuid']}/result", {"step": job["step"], **report})
+        return job
+
+    def pillar(self, job, **query):
+        reply = self.post(f"/state/v1/agent/jobs/{job}/pillar", query)
+        return exact_json.loads(reply["rendered"])["pillar"]
 
     def desired(self):
         return self.get("/compute/v2.1/agent/workloads")

@@ -78,7 +78,7 @@ class Daemon:
 
     @property
     def url(self):
-        return self.says(r"[Ss]erving .*at (http://[\d.:]+)")[1]
+        return self.says(r"[Ss]erving .*at (https?://[\d.:]+)")[1]
 
     def stop(self):
         self.process.terminate()

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from rackwright import assembly, options
+from rackwright.simulator import hardware
 from rackwright.simulator.rack import Rack
 from rackwright_common.auth import passwords, users
 from rackwright_common.db import schema
@@ -27,6 +28,12 @@ def _migrated_sqlite():
         with closing(Database(load_config(Path(name), f"sqlite:///{name}/db"))) as db:
             schema.upgrade(db)
         return Path(name, "db").read_bytes()
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
 
 
 def write_config(folder, database_url, extra=""):
@@ -122,7 +129,16 @@ class Site:
                 self.admin.delete(path)
 
     def write_states(self, files):
-        for name, text in files.items():
-            path = self.state_dir / "states" / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
+        write_files(self.state_dir / "states", files)
+
+    def write_pillar(self, files):
+        write_files(self.state_dir / "pillar", files)
+
+    def start_machines(self, *names, model=hardware.L4_SERVER, **terms):
+        """With real agents, which have reported all that they know."""
+        machines = [self.rack.add(name, model) for name in names]
+        for machine in machines:
+            machine.start_agent(self.admin.join_token(**terms))
+        for name in names:
+            self.admin.pinned(name)
+        return machines

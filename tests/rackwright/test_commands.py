@@ -93,7 +93,7 @@ def test_a_host_is_admitted_enabled_and_configured(site, command, spawn, tmp_pat
     assert not site.admin.host("h")["enabled"]
 
     site.write_states({"top.sls": ""})
-    assert "only hosts that are not enabled" in command("state", "apply", "*", expect=1).stderr
+    assert "it has never been enabled" in command("state", "apply", "*", expect=1).stderr
     command("host", "enable", "h")
     motd = f"motd:\n  file.managed:\n    - name: {tmp_path}/motd\n    - contents: hello\n"
     site.write_states(
@@ -107,16 +107,16 @@ def test_a_host_is_admitted_enabled_and_configured(site, command, spawn, tmp_pat
     assert "1 state(s) changed" in command("state", "apply", "*").stdout
     assert json.loads(command("state", "apply", "*", "--json").stdout)["hosts"]["h"]["changed"] == 0
     assert "h: failed" in command("state", "apply", "h", "bad", expect=1).stdout
-    assert [job["sls"] for job in json.loads(command("state", "list", "--json").stdout)] == [
+    assert [job["sls"] for job in json.loads(command("job", "list", "--json").stdout)] == [
         [],
         [],
         [],
         ["bad"],
     ]
-    assert command("state", "list", "--limit", "1").stdout.endswith("1 failed\n")
+    assert command("job", "list", "--limit", "1").stdout.endswith("1 failed\n")
     assert "Joined from 127.0.0.1" in command("events", "h").stdout
     assert agent.stop() == 0
-    assert "h: pending" in command("state", "apply", "h", "--timeout", "0.1", expect=1).stdout
+    assert "h: pending" in command("state", "apply", "h", "--timeout", "1", expect=1).stdout
 
 
 def test_credentials_come_from_the_environment_or_a_clouds_file_as_people_save_it(site, tmp_path):

@@ -14,6 +14,11 @@ def check_story(output):
     assert re.search(
         r"train-east \(h100.4\) is ACTIVE on gpu-east-01 in zone east\s+why: 1 of 6 hosts fits", output
     )
+    assert re.search(
+        r"(?s)4 whose last highstate has not succeeded.*GPU hosts converged, and open for work: 4 of 4"
+        r".*power_limit_watts = 700.*is ACTIVE",
+        output,
+    )
     assert "18 states, 0 changed" in output
     assert "why: No host fits" in output
     assert "The whole path worked" in output

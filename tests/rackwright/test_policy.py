@@ -23,7 +23,7 @@ OPEN_ON_PURPOSE = re.compile(
     r"|GET (/introspection)?/boot(\.ipxe|/<mac>/.*)"
     r"|GET /baremetal/v1/lookup|POST /baremetal/v1/(continue_inspection|heartbeat/<ident>)"
     r"|POST /identity/v3/auth/tokens"
-    r"|POST /identity/hosts/join"
+    r"|POST /identity/hosts/join|GET /identity/ca.pem"
 )
 GUARDED = [
     (method, path, route)

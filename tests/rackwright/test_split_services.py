@@ -83,10 +83,13 @@ def test_a_gpu_workload_and_a_state_job_cross_eight_processes(request, spawn, tm
         )
 
         (tmp_path / "state/states").mkdir()
-        (tmp_path / "state/states/a.sls").write_text("a: test.succeed_with_changes\n")
-        [result] = state_runs.follow(
-            client, client.call("state", "POST", "/v1/jobs", {"target": "h", "sls": ["a"]}), 40
-        )
+        (tmp_path / "state/states/a.sls").write_text("{{ pillar.name }}: test.succeed_with_changes\n")
+        (tmp_path / "state/pillar").mkdir()
+        (tmp_path / "state/pillar/top.sls").write_text("base: {'G@rackwright:gpus:2': [a]}")
+        (tmp_path / "state/pillar/a.sls").write_text("name: a")
+        job = state_runs.start(client, "/v1/jobs", {"target": "h", "sls": ["a"], "rollout": {"canary": 1}})
+        list(state_runs.progress(client, job, 40))
+        [result] = state_runs.look(client, job)["hosts"]
         assert (result["status"], result["changed"]) == ("succeeded", 1)
 
         for process in (agent, *services):

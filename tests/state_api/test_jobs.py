@@ -3,13 +3,19 @@
 import json
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
+import sqlalchemy as sa
 
 from rackwright import clouds, state_runs
 from rackwright.client import Client
 from rackwright.simulator import hardware
-from state_api import trees
+from rackwright_common.db import clock
+from rackwright_common.reconciler import tasks
+from state_api import pruning, results
+from state_api.sources import reading
+from state_api.tables import state_files, state_jobs, state_pillars, state_trees
 from tests.harness.waiting import until
 
 TREE = {
@@ -37,13 +43,6 @@ config:
 }
 
 
-def start(site, name, number=1):
-    machine = site.rack.add(name, hardware.L4_SERVER)
-    machine.start_agent(site.admin.join_token())
-    until(lambda: len(site.admin.get("/placement/hosts")["hosts"]) == number)
-    return machine
-
-
 def command(text):
     return f"a:\n  cmd.run:\n    - name: {json.dumps(text)}\n"
 
@@ -58,7 +57,7 @@ def changed(result):
 
 
 def test_a_tree_converges_and_the_second_run_changes_nothing(site, admin):
-    machines = [start(site, "web1"), start(site, "web2", 2)]
+    machines = site.start_machines("web1", "web2")
     site.write_states(TREE)
     for expected in (["prepare", "config", "reload"], []):
         job = admin.apply_states()
@@ -71,7 +70,7 @@ def test_a_tree_converges_and_the_second_run_changes_nothing(site, admin):
 
 
 def test_a_host_that_was_away_applies_the_tree_as_it_was_when_the_job_began(site, admin):
-    machine = start(site, "web1")
+    [machine] = site.start_machines("web1")
     machine.stop_agent()
     site.write_states(TREE)
     job = admin.apply_states()
@@ -82,7 +81,7 @@ def test_a_host_that_was_away_applies_the_tree_as_it_was_when_the_job_began(site
 
 
 def test_errors_timeouts_and_odd_output_come_back_as_results(site, admin):
-    start(site, "h")
+    site.start_machines("h")
     site.write_states(
         {
             "typo.sls": "a:\n  cmd.run:\n    - unles: x\n",
@@ -96,8 +95,7 @@ def test_errors_timeouts_and_odd_output_come_back_as_results(site, admin):
         "failed",
         [3],
     )
-    site.conf.set_override("job_timeout", 1, group="state")
-    assert "stopped after [state] job_timeout" in admin.result(admin.apply_states(sls=["slow"]), "h")["error"]
+    assert "stopped after 1 s" in admin.result(admin.apply_states(sls=["slow"], timeout=1), "h")["error"]
 
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
@@ -125,7 +123,7 @@ def test_a_command_is_not_run_again_after_its_agent_ended_in_the_middle(site, ad
 
 
 def test_a_result_outlasts_an_outage_of_the_server_and_a_restart_of_the_agent(site, admin, tmp_path):
-    machine, runs, release = start(site, "h"), tmp_path / "runs", tmp_path / "release"
+    [machine], runs, release = site.start_machines("h"), tmp_path / "runs", tmp_path / "release"
     site.write_states(
         {"a.sls": command(f"echo run >> {runs}; for i in $(seq 600); do [ -e {release} ] || sleep 0.1; done")}
     )
@@ -149,7 +147,7 @@ def test_a_job_expires_for_a_host_that_never_comes_and_is_no_other_hosts_busines
     assert other.get("/state/v1/agent/jobs") == {"jobs": []}
     other.put(f"/state/v1/agent/jobs/{job}/result", {}, expect=404)
     assert admin.result(job, "h")["status"] == "expired"
-    assert "too late" in host.refusal(409, "POST", f"/state/v1/agent/jobs/{job}/start")
+    assert "too late" in host.refusal(409, "POST", f"/state/v1/agent/jobs/{job}/start", {})
 
 
 def test_a_job_that_cannot_start_says_why(site, admin, tmp_path, monkeypatch):
@@ -163,20 +161,8 @@ def test_a_job_that_cannot_start_says_why(site, admin, tmp_path, monkeypatch):
     (link := site.state_dir / "states/secrets").symlink_to(site.state_dir / "clouds.yaml")
     assert "links outside the tree" in refusal(409)
     link.unlink()
-    monkeypatch.setattr(trees, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(reading, "MAX_FILE_BYTES", 100)
     assert "web/init.sls is over the tree's limit" in refusal(409)
-
-
-def test_the_first_root_wins_and_repository_files_and_link_loops_are_left_out(tmp_path):
-    for name in ("a/x.sls", "b/x.sls", "b/y.sls", "b/.git/config"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(name)
-    (tmp_path / "a/loop").symlink_to(".")
-    tree = trees.read([tmp_path / "a", tmp_path / "b"])
-    assert {path: tree.contents[digest] for path, digest in tree.manifest["base"].items()} == {
-        "x.sls": b"a/x.sls",
-        "y.sls": b"b/y.sls",
-    }
 
 
 def test_a_glob_skips_hosts_that_are_not_enabled_but_their_name_reaches_them(site, admin):
@@ -184,7 +170,10 @@ def test_a_glob_skips_hosts_that_are_not_enabled_but_their_name_reaches_them(sit
     new = admin.add_host("new", enable=False)
     site.write_states(TREE)
     job = admin.post("/state/v1/jobs", {"target": "*"})
-    assert ([host["name"] for host in job["hosts"]], job["skipped"]) == (["old"], ["new"])
+    assert ([host["name"] for host in job["hosts"]], job["skipped"]) == (
+        ["old"],
+        {"new": "it has never been enabled"},
+    )
     named = admin.apply_states("new")
     assert [job["uuid"] for job in new.get("/state/v1/agent/jobs")["jobs"]] == [named]
 
@@ -195,8 +184,98 @@ def test_following_a_job_outlasts_a_restart_of_the_server(site, admin):
     job = client.call("state", "POST", "/v1/jobs", {"target": "h"})
     site.stop()
     with ThreadPoolExecutor(1) as pool:
-        following = pool.submit(list, state_runs.follow(client, job, 60))
+        following = pool.submit(list, state_runs.progress(client, job, 60))
         assert not wait([following], timeout=0.3).done
         site.start()
         host.put(f"/state/v1/agent/jobs/{job['uuid']}/result", {})
-        assert [result["status"] for result in following.result()] == ["succeeded"]
+        assert following.result()[-1]["counts"] == {"succeeded": 1}
+
+
+def test_functions_take_salts_arguments_and_equal_results_fold(site, admin):
+    site.start_machines("a", "b")
+
+    def call(*words):
+        job = admin.execute("*", *words)
+        one, other = (admin.result(job, name) for name in "ab")
+        return one["status"], one["returned"], one["fold"] == other["fold"]
+
+    assert call("cmd.run", "echo $X", "env={X: hi}") == ("succeeded", "hi", True)
+    assert call("grains.get", "id") == ("succeeded", "a", False)
+    assert call("cmd.run", "echo no; exit 3") == ("failed", "no", True)
+    assert "Did you mean 'test.ping'?" in admin.result(admin.execute("a", "test.pnig"), "a")["error"]
+
+
+def test_a_command_is_for_admins_and_is_logged_without_its_secrets_or_output(site, admin):
+    host, reader = admin.add_host("h"), site.add_user("reader", "reader", None)
+    job = admin.execute("h", "cmd.run", "backup", "env={DB_PASSWORD: hunter2hunter2}")
+    assert "hunter2" in host.run_job(returned="the-output")["words"][1]
+    assert [event["actor"] for event in admin.events(job)] == ["admin"]
+    assert "cmd.run backup" in admin.story(job)
+    assert "cmd.run backup" in admin.story("h")
+    visible = json.dumps([reader.get("/identity/events"), reader.job(job), reader.get("/state/v1/jobs")])
+    assert ("hunter2" in visible, "the-output" in visible) == (False, False)
+    reader.get(f"/state/v1/jobs/{job}/hosts/h", expect=403)
+    reader.post("/state/v1/jobs", {"target": "h", "function": "test.ping"}, expect=403)
+
+
+def test_a_repeated_request_and_a_repeated_result_change_nothing(admin):
+    host, uuid = admin.add_host("h"), str(uuid4())
+    assert [admin.execute("h", "test.ping", uuid=uuid) for _ in range(2)] == [uuid] * 2
+    host.run_job(returned=True)
+    host.put(f"/state/v1/agent/jobs/{uuid}/result", {"error": "late"})
+    assert (host.open_jobs(), admin.finished(uuid[:8])) == ([], {"h": "succeeded"})
+
+
+def test_a_ping_overtakes_a_running_command_which_cancelling_stops(site, admin, tmp_path):
+    site.start_machines("busy")
+    away = admin.add_host("away")
+    job = admin.execute("*", "cmd.run", f"echo $$ > {tmp_path}/pid; sleep 600")
+    shell = until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text().strip())
+    assert admin.result(admin.execute("busy", "test.ping"), "busy")["returned"] is True
+    admin.post(f"/state/v1/jobs/{job}/cancel")
+    assert admin.finished(job) == {"away": "cancelled", "busy": "cancelled"}
+    assert (Path(f"/proc/{shell}").exists(), away.open_jobs()) == (False, [])
+
+
+def test_a_retry_goes_to_the_hosts_that_did_not_succeed(site, admin):
+    good, bad = admin.add_host("good"), admin.add_host("bad")
+    site.write_states(TREE)
+    job = admin.apply_states(sls=["web"], test=True)
+    good.run_job()
+    assert "Wait for the others" in admin.refusal(409, "POST", f"/state/v1/jobs/{job}/retry", {})
+    bad.run_job(False)
+    again = admin.post(f"/state/v1/jobs/{job}/retry", {})
+    assert (admin.statuses(again["uuid"]), bad.begin()["words"]) == ({"bad": "pending"}, ["web", "test=True"])
+
+
+def test_a_host_that_began_and_fell_silent_is_lost_until_its_result_comes(admin, monkeypatch):
+    monkeypatch.setattr(results, "_TIME_TO_REPORT", -1)
+    host = admin.add_host("h")
+    job = admin.execute("h", "test.ping", timeout=1)
+    host.begin()
+    assert admin.finished(job) == {"h": "lost"}
+    host.put(f"/state/v1/agent/jobs/{job}/result", {"returned": True})
+    assert admin.statuses(job) == {"h": "succeeded"}
+
+
+def test_old_jobs_are_pruned_with_the_files_that_only_they_needed(site, admin):
+    host, uuids = admin.add_host("h"), []
+    for text in ("old", "unfinished", "new"):
+        site.write_states({"a.sls": text, "shared.sls": "shared"})
+        site.write_pillar({"top.sls": text})
+        uuids.append(admin.apply_states())
+        if text == "old":
+            host.run_job()
+    with site.runtime.db.write() as conn:
+        long_ago = clock.after(conn, -31 * 86400)
+        conn.execute(state_jobs.update().where(state_jobs.c.uuid != uuids[2]).values(created_at=long_ago))
+        for table in (state_trees, state_pillars):
+            conn.execute(table.update().values(used_at=long_ago))
+        tasks.wake(conn, pruning.RECONCILER.kind)
+
+    def stored(column):
+        with site.runtime.db.read() as conn:
+            return set(conn.scalars(sa.select(column)))
+
+    until(lambda: stored(state_files.c.content) == {b"shared", b"unfinished", b"new"})
+    assert (stored(state_jobs.c.uuid), len(stored(state_pillars.c.digest))) == (set(uuids[1:]), 2)

@@ -1,5 +1,5 @@
 base:
   '*':
     - motd
-  'gpu-*':
+  'G@rackwright:accelerators:type:GPU':
     - gpu

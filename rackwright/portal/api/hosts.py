@@ -1,6 +1,8 @@
 """Join tokens, joining, and hosts' credentials."""
 
+import socket
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
@@ -11,11 +13,16 @@ from rackwright_common.auth import host_access, noauth, secret_values
 from rackwright_common.auth.rules import ADMIN, HOST, Open, Rule
 from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Invalid
+from rackwright_common.errors import Invalid, NotFound
 from rackwright_common.http.call import Call
+from rackwright_common.http.listener import Address
 from rackwright_common.http.models import Input, Instant, Label, LenientInput, Output, ShortText, as_uuid
 from rackwright_common.http.routes import Routes
-from scheduler import hosts
+from rackwright_common.http.streams import Download
+from rackwright_common.remote import is_loopback
+from rackwright_common.tls import pins
+from rackwright_common.tls.identity import Identity
+from scheduler import aggregates, hosts
 
 ADMIT = Rule("identity:hosts:admit", ADMIN, "Make join tokens, and revoke hosts' credentials.")
 AGENT = Rule("identity:agent", HOST, "See a host's own record and the catalog.")
@@ -33,6 +40,7 @@ class NewJoinToken(Input):
     expires_in: int = Field(default=3600, ge=1, le=90 * 86400)
     enable: bool = False
     rejoin: Label | None = None
+    aggregates: list[Label] = Field(default=[], max_length=32)  # Names of those to put each host in.
 
 
 class JoinToken(Output):
@@ -62,6 +70,9 @@ def create_join_token(call: Call, body: NewJoinToken) -> JoinToken:
     noauth.refuse_if_on(call.conf, "Join tokens")
     if body.rejoin and body.uses != 1:
         raise Invalid("uses: a token that lets a host rejoin is for that host alone.")
+    identity = call.runtime.part(Identity)
+    authority = identity.authority()
+    identity.authority_file()
     with call.db.write() as conn:
         host = hosts.get(conn, body.rejoin) if body.rejoin else None
         expires_at = clock.after(conn, body.expires_in)
@@ -71,20 +82,45 @@ def create_join_token(call: Call, body: NewJoinToken) -> JoinToken:
             enable=body.enable,
             expires_at=expires_at,
             rejoin_host_uuid=host.uuid if host else None,
+            aggregates=[each.uuid for each in aggregates.named(conn, body.aggregates)],
         )
-        terms = f"{host.name} to rejoin" if host else f"up to {body.uses} new"
+        whom = f"{host.name} to rejoin" if host else f"up to {body.uses} new"
         subject = events.Subject("join_token", secret_values.digest(token)[:12], None)
-        events.record(conn, subject, "created", f"Created for {terms}, valid for {body.expires_in} s.")
-    url = catalog.endpoints(call)[catalog.IDENTITY].removesuffix(call.prefix)
-    return JoinToken(token=token, uses=body.uses, enable=body.enable, expires_at=expires_at, url=url)
+        events.record(conn, subject, "created", f"Created for {whom}, valid for {body.expires_in} s.")
+    terms = body.model_dump(include={"uses", "enable"})
+    return JoinToken(
+        token=pins.pinned(token, authority), expires_at=expires_at, url=_url_for_hosts(call), **terms
+    )
 
 
-@routes.post("/hosts/join", Open("The body carries a join token."))
+def _url_for_hosts(call: Call) -> str:
+    """An admin on the server itself reaches it at an address that other machines cannot use."""
+    url = urlsplit(catalog.endpoints(call)[catalog.IDENTITY].removesuffix(call.prefix))
+    host, port = call.runtime.listening_on or ("", 0)
+    if host in ("0.0.0.0", "::") and is_loopback(url.hostname or "") and not call.conf.endpoints.portal:
+        return f"https://{Address(next(iter(call.conf.ssl.names), socket.getfqdn()), port)}"
+    return url.geturl()
+
+
+@routes.get("/ca.pem", Open("A joining host checks it against its token before it trusts the server."))
+def download_authority(call: Call) -> Download:
+    if (pem := call.runtime.part(Identity).authority()) is None:
+        raise NotFound("This site's certificate is from a public CA.")
+    return Download(pem.encode(), "application/x-pem-file")
+
+
+@routes.post("/hosts/join", Open("The body carries a join token.", takes_secrets=True))
 def join(call: Call, body: Join) -> Membership:
     noauth.refuse_if_on(call.conf, "Join tokens")
     with call.db.write() as conn:
         host = joining.join(
-            conn, body.token, body.credential, body.name, body.inventory.signals(), call.address
+            conn,
+            call.conf,
+            pins.secret_of(body.token),
+            body.credential,
+            body.name,
+            body.inventory.signals(),
+            call.address,
         )
     return _membership(call, host)
 

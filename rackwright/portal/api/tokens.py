@@ -20,7 +20,7 @@ OTHERS = Rule("identity:token:others", SITE_WRITER, "Check and revoke other user
 routes = Routes()
 
 
-@routes.post("/v3/auth/tokens", Open("This is where users sign in."), status=201)
+@routes.post("/v3/auth/tokens", Open("This is where users sign in.", takes_secrets=True), status=201)
 def sign_in(call: Call, query: wire.TokenQuery, body: wire.SignIn) -> Reply[wire.OneToken]:
     identity = body.auth.identity
     user_id, expires_at = _authenticate(call, identity)

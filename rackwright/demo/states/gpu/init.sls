@@ -12,11 +12,11 @@ gpu-settings:
     - require:
       - file: motd
 
-first-time-setup:
+driver:
   cmd.run:
-    - name: date > gpu.ready
-    - cwd: {{ etc | json }}
-    - creates: {{ (etc ~ '/gpu.ready') | json }}
+    - name: until [ -e driver.loaded ]; do sleep 0.1; done
+    - cwd: {{ grains['agent_state_dir'] | json }}
+    - creates: {{ (grains['agent_state_dir'] ~ '/driver.loaded') | json }}
     - require:
       - file: gpu-settings
 

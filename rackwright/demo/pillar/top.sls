@@ -1,0 +1,3 @@
+base:
+  'G@rackwright:aggregates:gpu-pool':
+    - gpu

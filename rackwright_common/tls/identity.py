@@ -1,0 +1,120 @@
+"""The certificate that this process presents: the operator's, or one from the private CA."""
+
+import functools
+import logging
+import os
+import socket
+import ssl
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from rackwright_common import state_folder
+from rackwright_common.atomic_files import write_atomically
+from rackwright_common.errors import SetupError
+from rackwright_common.runtime import Runtime
+from rackwright_common.text_files import read_text
+from rackwright_common.tls import pins
+
+if TYPE_CHECKING:
+    from rackwright_common.tls.authority import Authority
+
+LOG = logging.getLogger(__name__)
+
+AUTHORITY_FILE = "ca.pem"
+
+
+class Identity:
+    """The operator's files are checked when this is made. The private CA is made only when it is needed."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, conf = runtime, runtime.conf
+        self._cert, self._key, self._ca = (
+            Path(conf.config_folder or ".", name) if name else None
+            for name in (conf.ssl.cert_file, conf.ssl.key_file, conf.ssl.ca_file)
+        )
+        if (self._key or self._ca) and not self._cert:
+            raise SetupError("[ssl] key_file and ca_file go with cert_file, which is not set.")
+        self._lock = threading.Lock()
+        self._issued = functools.lru_cache(64)(self._issue)
+        self._changed_at = self._last_change()
+        self._operators = self._load() if self._cert else None
+        if self._ca:
+            self.authority()
+
+    def authority(self) -> str | None:
+        """What clients are to trust, in PEM. None if it is whatever their system trusts."""
+        if not self._cert:
+            return self._private.pem
+        if self._ca and not (found := pins.certificates(read_text(self._ca))):
+            raise SetupError(f"[ssl] ca_file: {self._ca} holds no certificate in PEM.")
+        return pins.as_pem(found) if self._ca else None
+
+    def authority_file(self) -> Path | None:
+        if (pem := self.authority()) is None:
+            return None
+        path = self._runtime.state_path / AUTHORITY_FILE
+        if not path.exists() or path.read_text(errors="replace") != pem:
+            state_folder.create(path.parent)
+            write_atomically(path, pem, mode=0o644)
+        return path.absolute()
+
+    def context(self, own_address: str) -> ssl.SSLContext:
+        """For a connection that arrived at this address."""
+        with self._lock:
+            if self._operators is None:
+                return self._issued(own_address, int(time.time() // 86400))
+            if (changed_at := self._last_change()) != self._changed_at:
+                self._changed_at = changed_at
+                try:
+                    self._operators = self._load()
+                except SetupError as error:  # A renewal writes two files, one after the other.
+                    LOG.warning("%s The certificate before it stays in use.", error)
+            return self._operators
+
+    @functools.cached_property
+    def _private(self) -> "Authority":
+        from rackwright_common.tls.authority import Authority
+
+        return Authority(self._runtime)
+
+    def _issue(self, own_address: str, _day: int) -> ssl.SSLContext:
+        conf, host = self._runtime.conf, socket.gethostname()
+        names = {own_address, "localhost", host, host.partition(".")[0], socket.getfqdn(), *conf.ssl.names}
+        names |= {urlsplit(url).hostname for url in conf.endpoints.values() if url}
+        names |= {self._runtime.listening_on[0]} - {"0.0.0.0", "::"} if self._runtime.listening_on else set()
+        context = _server_context()
+        with os.fdopen(os.memfd_create("certificate"), "w") as file:  # OpenSSL reads only files.
+            file.write(self._private.issue(filter(None, names)))
+            file.flush()
+            context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
+        with suppress(OSError, SetupError):
+            self.authority_file()
+        return context
+
+    def _last_change(self) -> list[int]:
+        with suppress(OSError):
+            return [path.stat().st_ctime_ns for path in (self._cert, self._key) if path]
+        return []
+
+    def _load(self) -> ssl.SSLContext:
+        context, key = _server_context(), self._key or self._cert
+        if not pins.certificates(read_text(Path(str(self._cert)))):
+            raise SetupError(f"[ssl] cert_file: {self._cert} holds no certificate in PEM.")
+        if "PRIVATE KEY-----" not in read_text(Path(str(key))):
+            raise SetupError(f"[ssl] key_file: {key} holds no private key in PEM.")
+        try:
+            context.load_cert_chain(str(self._cert), str(key), password=lambda: "")
+        except OSError as error:
+            why = "is not the key of that certificate" if "MISMATCH" in str(error) else "needs a passphrase"
+            raise SetupError(f"[ssl] {self._cert} cannot be used: {key} {why}, or is damaged.") from None
+        return context
+
+
+def _server_context() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.minimum_version, context.num_tickets = ssl.TLSVersion.TLSv1_2, 0
+    return context

@@ -1,0 +1,74 @@
+"""The first highstate of a host whose aggregate requires one. A failed one is not repeated unasked."""
+
+import sqlalchemy as sa
+from oslo_config import cfg
+
+from rackwright_common import events
+from rackwright_common.auth import noauth
+from rackwright_common.db.columns import Row
+from rackwright_common.errors import Conflict
+from rackwright_common.reconciler.handlers import Again, Done, Outcome, Run
+from scheduler import aggregates, convergence, hosts, memberships
+from scheduler.ledger import stamps
+from state_api import jobs, parts, standing
+from state_api.invocations import Invocation
+from state_api.sources import snapshots
+from state_api.targeting import Target
+
+_RETRY_SECONDS = 15.0
+
+
+def converge(run: Run) -> Outcome:
+    runtime = run.runtime
+    with runtime.db.read() as conn:
+        if not (newcomers := _newcomers(conn, runtime.conf)):
+            return Done()
+        if not _ready(conn, newcomers):
+            return Again(_RETRY_SECONDS)
+    try:
+        snapshot = snapshots.take(runtime)
+    except Conflict as failure:
+        with run.write() as conn:
+            for host in newcomers[:100]:
+                events.record(
+                    conn,
+                    hosts.subject(host),
+                    "not_converged",
+                    f"It waits for its first highstate. {failure.message}",
+                    "error",
+                )
+        return Again(_RETRY_SECONDS)
+    with run.write() as conn:
+        stamps.lock(conn)
+        if chosen := _ready(conn, _newcomers(conn, runtime.conf)):
+            target = Target(",".join(host.name for host in chosen), "list")
+            jobs.create(
+                conn,
+                runtime,
+                jobs.Order(target, Invocation("state.apply"), purpose=jobs.Purpose.NEWCOMER),
+                snapshot,
+                chosen,
+            )
+    return Again(_RETRY_SECONDS)
+
+
+def gated(conn: sa.Connection) -> set[str]:
+    """The uuids of the hosts that get work only while their last highstate has succeeded."""
+    if not any(convergence.is_required(each.properties) for each in aggregates.listing(conn)):
+        return set()
+    among = memberships.aggregates_by_provider(conn).items()
+    return {uuid for uuid, own in among if any(convergence.is_required(each.properties) for each in own)}
+
+
+def _newcomers(conn: sa.Connection, conf: cfg.ConfigOpts) -> list[Row]:
+    wanted = gated(conn)
+    if noauth.is_on(conf) or not (wanted or conf.state.converge_new_hosts):
+        return []
+    fresh = {uuid for uuid, row in standing.histories(conn).items() if row.is_pinned and not row.highstate_at}
+    wanted = fresh if conf.state.converge_new_hosts else fresh & wanted
+    return [host for host in hosts.everyone(conn) if host.uuid in wanted and host.enabled] if wanted else []
+
+
+def _ready(conn: sa.Connection, newcomers: list[Row]) -> list[Row]:
+    coming = parts.awaiting_highstate(conn)
+    return [host for host in newcomers if hosts.is_up(host) and host.uuid not in coming]

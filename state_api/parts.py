@@ -1,0 +1,120 @@
+"""Each host's part in a job: its row, its statuses, and reading many of them."""
+
+from collections import Counter
+from collections.abc import Collection
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from rackwright_common.db import pages
+from rackwright_common.db.columns import Row
+from rackwright_common.errors import NotFound
+from scheduler.tables import hosts
+from state_api.host.protocol import Step
+from state_api.tables import state_jobs, state_results
+
+
+class Status(StrEnum):
+    WAITING = "waiting"  # For its turn in a rollout.
+    DRAINING = "draining"
+    PENDING = "pending"
+    RUNNING = "running"
+    REBOOTING = "rebooting"  # Only shown: it is stored as one of the two before, with its step.
+    CHECKING = "checking"  # That its GPUs are back.
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"  # The agent stopped during the run, and does not repeat it.
+    EXPIRED = "expired"  # The host never began.
+    LOST = "lost"  # The host began and has not reported. A late result is still taken.
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"  # The rollout stopped before its turn.
+
+
+WITH_AGENT = (Status.PENDING, Status.RUNNING)
+ACTIVE = (Status.DRAINING, *WITH_AGENT, Status.CHECKING)
+UNFINISHED = (Status.WAITING, *ACTIVE, Status.REBOOTING)
+FAILURES = (Status.FAILED, Status.INTERRUPTED, Status.EXPIRED, Status.LOST)
+
+_OF = state_results.c
+_BULKY = ("states", "sealed_returned")
+_IS_PART = _OF.job_uuid == sa.bindparam("job"), _OF.host_uuid == sa.bindparam("host")
+_WITH_HOST = sa.select(
+    *(column for column in _OF if column.name not in _BULKY), hosts.c.name, hosts.c.up, hosts.c.id
+).join(hosts)
+_ONE = sa.select(*(column for column in _OF if column.name not in _BULKY)).where(*_IS_PART)
+_LOCKED = _ONE.with_for_update()
+_CHANGE = state_results.update().where(*_IS_PART)
+_COUNTS = (
+    sa.select(_OF.job_uuid, _OF.status, _OF.step, hosts.c.up, sa.func.count().label("hosts"))
+    .join(hosts)
+    .where(_OF.job_uuid.in_(sa.bindparam("jobs", expanding=True)))
+    .group_by(_OF.job_uuid, _OF.status, _OF.step, hosts.c.up)
+)
+_OPEN = (
+    sa.select(
+        *(state_jobs.c[name] for name in ("uuid", "function", "tree_digest", "cancelled")),
+        _OF.status,
+        _OF.step,
+    )
+    .join(state_results)
+    .where(_OF.host_uuid == sa.bindparam("host"), _OF.status.in_([*WITH_AGENT, Status.LOST]))
+    .where((_OF.status != Status.PENDING) | (_OF.deadline > sa.bindparam("now")))
+    .order_by(state_jobs.c.id)
+)
+
+
+def shown_status(part: Row) -> Status:
+    return Status.REBOOTING if part.step == Step.REBOOT and part.status in WITH_AGENT else Status(part.status)
+
+
+def get(conn: sa.Connection, job_uuid: str, host_uuid: str, *, lock: bool = False) -> Row:
+    if found := conn.execute(_LOCKED if lock else _ONE, {"job": job_uuid, "host": host_uuid}).first():
+        return found
+    raise NotFound(f"This host has no part in a job {job_uuid[:80]}.")
+
+
+def change(conn: sa.Connection, part: Row, **values: Any) -> None:
+    conn.execute(_CHANGE, {"job": part.job_uuid, "host": part.host_uuid, **values})
+
+
+def change_all(conn: sa.Connection, job_uuid: str, which: sa.ColumnElement[bool], **values: Any) -> int:
+    return conn.execute(state_results.update().where(_OF.job_uuid == job_uuid, which).values(values)).rowcount
+
+
+def of_job(conn: sa.Connection, job_uuid: str, statuses: Collection[str] | None = None) -> list[Row]:
+    query = _WITH_HOST.where(_OF.job_uuid == job_uuid).order_by(hosts.c.name)
+    return list(conn.execute(query if statuses is None else query.where(_OF.status.in_(statuses))))
+
+
+def in_full(
+    conn: sa.Connection, job_uuid: str, window: pages.Window, host_uuid: str | None = None
+) -> pages.Page:
+    query = _WITH_HOST.add_columns(*(_OF[name] for name in _BULKY)).where(_OF.job_uuid == job_uuid)
+    return pages.fetch(
+        conn, query.where(_OF.host_uuid == host_uuid) if host_uuid else query, window, hosts.c.name
+    )
+
+
+def tallies(conn: sa.Connection, job_uuids: Collection[str]) -> dict[str, tuple[Counter[str], int]]:
+    """For each job: how many hosts have each status, and how many of the unfinished ones are down."""
+    counts, away = {uuid: Counter[str]() for uuid in job_uuids}, Counter[str]()
+    for row in conn.execute(_COUNTS, {"jobs": list(job_uuids)}):
+        counts[row.job_uuid][shown_status(row)] += row.hosts
+        away[row.job_uuid] += row.hosts * (
+            not row.up
+            and row.status in (Status.WAITING, Status.PENDING, Status.RUNNING)
+            and row.step == Step.CALL
+        )
+    return {uuid: (counts[uuid], away[uuid]) for uuid in job_uuids}
+
+
+def open_for(conn: sa.Connection, host_uuid: str, now: object) -> list[Row]:
+    """The jobs that want a result from the host, oldest first."""
+    return list(conn.execute(_OPEN, {"host": host_uuid, "now": now}))
+
+
+def awaiting_highstate(conn: sa.Connection) -> set[str]:
+    """The hosts that have one coming."""
+    query = sa.select(_OF.host_uuid).join(state_jobs).where(state_jobs.c.is_highstate, ~state_jobs.c.test)
+    return set(conn.scalars(query.where(_OF.status.in_(UNFINISHED))))

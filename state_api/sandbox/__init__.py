@@ -1,0 +1,1 @@
+"""Bounded processes for work that may run away: rendering pillar, and matching hosts' patterns."""

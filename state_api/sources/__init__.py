@@ -1,0 +1,1 @@
+"""The SLS and pillar trees: where they are, and the snapshots of them that jobs pin."""
