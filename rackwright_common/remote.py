@@ -5,11 +5,12 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
-
-import requests
+from typing import TYPE_CHECKING, Any
 
 from rackwright_common.errors import RackwrightError
+
+if TYPE_CHECKING:
+    import requests
 
 _HINTS = {
     "WRONG_VERSION_NUMBER": "It does not speak TLS there.",
@@ -39,8 +40,10 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def direct_session() -> requests.Session:
+def direct_session() -> "requests.Session":
     """A session that ignores proxy settings. Those lead to the internet, where credentials must not go."""
+    import requests
+
     session = requests.Session()
     session.trust_env = False
     session.verify = os.environ.get("REQUESTS_CA_BUNDLE") or True
@@ -61,14 +64,17 @@ def unreachable(url: str, error: BaseException) -> RemoteError:
     return RemoteError(f"Cannot reach {url}: {cause}. {hint}".rstrip(), status=503)
 
 
-def raise_for_refusal(response: requests.Response) -> None:
+def raise_for_refusal(response: "requests.Response") -> None:
     if response.status_code >= 300:
-        try:
-            body = dict(response.json())
-        except (ValueError, TypeError):
-            body = {}
-        reason = _reason(body) or f"{response.url} answered {response.status_code} {response.reason}."
-        raise RemoteError(reason, status=response.status_code, body=body)
+        raise refusal(response.url, response.status_code, response.reason, response.content)
+
+
+def refusal(url: str, status: int, phrase: str | None, content: bytes) -> RemoteError:
+    try:
+        body = dict(json.loads(content))
+    except (ValueError, TypeError):
+        body = {}
+    return RemoteError(_reason(body) or f"{url} answered {status} {phrase}.", status=status, body=body)
 
 
 def _reason(body: Mapping[str, Any]) -> str | None:

@@ -3,11 +3,11 @@
 import warnings
 from pathlib import Path
 
-import requests
+import urllib3
 
 from rackwright_common.atomic_files import write_atomically
 from rackwright_common.errors import SetupError
-from rackwright_common.remote import RemoteError, direct_session, unreachable
+from rackwright_common.remote import RemoteError, unreachable
 from rackwright_common.tls import pins
 
 _LARGEST = 2**20
@@ -21,12 +21,15 @@ def fetch(portal: str, pin: str, path: Path) -> None:
     """Nothing secret is sent, and nothing is believed but what has the pin's fingerprint."""
     url = f"{portal}/ca.pem"
     try:
-        with warnings.catch_warnings(action="ignore"), direct_session() as session:
-            reply = session.get(url, verify=False, timeout=(10, 30), allow_redirects=False, stream=True)
-            if reply.status_code != 200:  # Its body is a stranger's, and of any size.
-                raise RemoteError(f"{url} answered {reply.status_code}.", status=reply.status_code)
-            found = pins.certificates(next(reply.iter_content(_LARGEST), b"").decode(errors="replace"))
-    except requests.RequestException as error:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            urllib3.PoolManager(cert_reqs="CERT_NONE", retries=False, timeout=30) as pool,
+            pool.request("GET", url, redirect=False, preload_content=False) as reply,
+        ):
+            if reply.status != 200:  # Its body is a stranger's, and of any size.
+                raise RemoteError(f"{url} answered {reply.status}.", status=reply.status)
+            found = pins.certificates(reply.read(_LARGEST).decode(errors="replace"))
+    except urllib3.exceptions.HTTPError as error:
         raise unreachable(url, error) from error
     if pins.fingerprint(found) != pin:
         raise SetupError(

@@ -1,69 +1,58 @@
 """The command's root, and the one place where errors become messages."""
 
 import sys
+from importlib import import_module
 
 import click
 
-from rackwright.cli import (
-    accelerators,
-    accounts,
-    agent,
-    boot,
-    db,
-    demo,
-    events,
-    flavor,
-    host,
-    job,
-    node,
-    run,
-    schedule,
-    serve,
-    servers,
-    state,
-    user,
-)
 from rackwright_common.errors import RackwrightError
 
+# The commands that each module of this package has.
+_MODULES = {
+    "accelerators": "accelerators",
+    "accounts": "audit quota usage",
+    "agent": "agent",
+    "boot": "boot ramdisk",
+    "db": "db",
+    "demo": "demo",
+    "events": "events",
+    "flavor": "flavor",
+    "host": "host",
+    "job": "exec job",
+    "node": "node",
+    "run": "run",
+    "schedule": "group release schedule",
+    "serve": "serve service",
+    "servers": "explain queue renew",
+    "state": "state",
+    "user": "user",
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+
+class _OnDemand(click.Group):
+    """A command loads only its own module, which keeps the agent small and every start quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(" ".join(_MODULES.values()).split())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        own = [module for module, names in _MODULES.items() if cmd_name in names.split()]
+        for module in own or _MODULES:  # For a misspelt one, click suggests the nearest of all.
+            for each in vars(import_module(f"rackwright.cli.{module}")).values():
+                if isinstance(each, click.Command) and each.name in _MODULES[module].split():
+                    self.add_command(each)
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(
+    cls=_OnDemand, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.version_option(package_name="rackwright")
 def rackwright() -> None:
     """Take a rack from unknown hardware to configured hosts running well-placed GPU workloads.
 
     Nodes, aggregates, flavors and servers are managed with the stock openstack client.
     """
-
-
-for command in (
-    demo.demo,
-    serve.serve,
-    serve.service,
-    agent.agent,
-    db.db,
-    user.user,
-    node.node,
-    boot.boot,
-    boot.ramdisk,
-    host.host,
-    schedule.schedule,
-    schedule.release,
-    schedule.group,
-    flavor.flavor,
-    run.run,
-    servers.explain,
-    servers.queue,
-    servers.renew,
-    accounts.quota,
-    accounts.usage,
-    accounts.audit,
-    state.state,
-    job.execute,
-    job.job,
-    events.events,
-    accelerators.accelerators,
-):
-    rackwright.add_command(command)
 
 
 def main() -> None:

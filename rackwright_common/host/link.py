@@ -1,19 +1,25 @@
 """The agent's connection to the control plane: HTTP(S), under the host's own credential."""
 
+import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
-import requests
+import urllib3
 
 from rackwright_common.errors import SetupError
-from rackwright_common.remote import RemoteError, direct_session, is_loopback, raise_for_refusal, unreachable
+from rackwright_common.remote import RemoteError, is_loopback, refusal, unreachable
 
 
 class Link:
-    """All duties share its connections, so that a host costs the server few handshakes and sockets."""
+    """All duties share its connections, so that a host costs the server few handshakes and sockets.
+
+    It uses no proxy and follows no redirect, since the credential would go along. Importing requests would
+    add a tenth to the agent's memory.
+    """
 
     def __init__(
         self,
@@ -30,40 +36,55 @@ class Link:
                     "Use https://, on the same port, or give the agent --allow-plain-http."
                 )
         self._credential, self._catalog = credential, catalog
-        self._session = direct_session()
-        if authority:
-            self._session.verify = str(authority)
+        trusted = str(authority) if authority else os.environ.get("REQUESTS_CA_BUNDLE")
+        self._pool = urllib3.PoolManager(maxsize=8, ca_certs=trusted, retries=False)
 
     def call(self, service: str, method: str, path: str, body: object = None, *, timeout: float = 30) -> Any:
         """Raises RemoteError for a refusal or a failure to connect."""
-        with self._reply(service, method, path, json=body, timeout=(10, timeout)) as response:
+        sent = None if body is None else json.dumps(body).encode()
+        headers = {"Content-Type": "application/json"} if sent else {}
+        with self._reply(service, method, path, timeout, sent, headers) as response:
             try:
-                return response.json() if response.content else None
+                return json.loads(content) if (content := response.read()) else None
             except ValueError:
-                raise RemoteError(
-                    f"{response.url} answered with something other than JSON.", status=502
-                ) from None
+                said = f"{self._catalog[service]}{path} answered with something other than JSON."
+                raise RemoteError(said, status=502) from None
 
     def download(self, service: str, path: str) -> Iterator[bytes]:
-        with self._reply(service, "GET", path, stream=True, timeout=(10, 30)) as response:
-            yield from response.iter_content(256 * 1024)
+        with self._reply(service, "GET", path, 30, None, {}) as response:
+            yield from response.stream(256 * 1024)
 
     def upload(self, service: str, path: str, file: BinaryIO) -> None:
-        with self._reply(service, "PUT", path, data=file, timeout=(30, 600)):
-            pass
+        length = {"Content-Length": str(os.fstat(file.fileno()).st_size - file.tell())}
+        with self._reply(service, "PUT", path, 600, file, length) as response:
+            response.read()
 
     @contextmanager
-    def _reply(self, service: str, method: str, path: str, **more: Any) -> Iterator[requests.Response]:
+    def _reply(
+        self,
+        service: str,
+        method: str,
+        path: str,
+        timeout: float,
+        body: bytes | BinaryIO | None,
+        headers: Mapping[str, str],
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
         url = self._catalog[service] + path
         try:
-            with self._session.request(
+            # Read to its end, a response gives its connection back. Otherwise this closes both.
+            with self._pool.request(
                 method,
                 url,
-                headers={"X-Auth-Token": self._credential},
-                allow_redirects=False,  # The credential would follow a redirect anywhere.
-                **more,
+                body=body,
+                headers={"X-Auth-Token": self._credential, **headers},
+                timeout=urllib3.Timeout(
+                    connect=30 if body else 10, read=timeout
+                ),  # Sending counts as connecting.
+                redirect=False,
+                preload_content=False,
             ) as response:
-                raise_for_refusal(response)
+                if response.status >= 300:
+                    raise refusal(url, response.status, response.reason, response.read())
                 yield response
-        except requests.RequestException as error:
+        except urllib3.exceptions.HTTPError as error:
             raise unreachable(url, error) from error

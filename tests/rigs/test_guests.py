@@ -50,7 +50,7 @@ def pair(open_folder, lab):
     )
     hosts = {name: Hypervisor(lab, open_folder / name, number) for number, name in enumerate("ab", 1)}
     for host in hosts.values():
-        host.boot("--url", f"http://{SERVER}:5050", "--join", lab.admin.join_token())
+        host.boot("--url", f"https://{SERVER}:5050", "--join", lab.admin.join_token())
     until(lambda: guest_hosts(lab.admin) == ["a", "b"])
     yield hosts
     for host in hosts.values():
@@ -198,7 +198,7 @@ def test_a_guest_from_a_device_profile_holds_its_vfio_device(lab):
         until {virsh} capabilities >/dev/null 2>&1; do sleep 1; done
         cd {ROOT}; {sys.executable} -m rackwright agent --state-dir /run/agent --name h \
             --devices /run/kept/devices.yaml --libvirt qemu:///system \
-            --url http://{SERVER}:5050 --join {admin.join_token()} >/run/kept/agent.log 2>&1 &"""
+            --url https://{SERVER}:5050 --join {admin.join_token()} >/run/kept/agent.log 2>&1 &"""
     )
     [unit] = until(admin.units, limit=400)
     until(lambda: guest_hosts(admin), limit=120)

@@ -66,7 +66,7 @@ def test_a_group_and_a_virtual_function_go_to_vfio_survive_a_reboot_and_come_bac
     guest, admin = lab.guest(DEVICES), lab.admin
     (guest.kept / "devices.yaml").write_text(DEVICE_FILE)
     (guest.kept / "viable.py").write_text(IS_VIABLE)
-    start_agent("--name", "guest", "--url", f"http://{SERVER}:5050", "--join", admin.join_token())
+    start_agent("--name", "guest", "--url", f"https://{SERVER}:5050", "--join", admin.join_token())
     until(lambda: VF in units(), limit=400)
     untouched = [None, None, "nvme", "nvme", "virtio-pci"]
     own, taken = [None, "snd_hda_intel", None, *untouched], ["vfio-pci"] * 3 + untouched

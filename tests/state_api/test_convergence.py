@@ -35,8 +35,8 @@ def test_a_host_that_joins_a_gated_aggregate_converges_before_a_waiting_request_
     )["server"]["id"]
     site.start_machines("h", aggregates=["pool"])
     assert admin.built(server)["status"] == "ACTIVE"
-    spawned = next(event["first_at"] for event in admin.events(server) if event["action"] == "spawning")
-    assert admin.standing("h")["highstate_at"] < spawned
+    log = [event["action"] for event in admin.get("/identity/events")["events"][::-1]]
+    assert [action for action in log if action in ("states", "spawning")] == ["states", "spawning"]
 
 
 def test_drift_is_reported_by_state_and_corrected_only_if_that_is_wanted(start_site):
