@@ -24,6 +24,7 @@ class Terms(NamedTuple):
     cold: bool  # Guests that cannot move live may be restarted.
     parallel: int
     by: Caller
+    cold_flag: str = "--cold"  # How the user would ask for that.
 
 
 class Holdout(NamedTuple):
@@ -82,7 +83,9 @@ def _why_resting(own: list[Row], terms: Terms, now: datetime) -> str | None:
     if not own or (last := own[-1]).target_stay or last.status != Status.ERROR:
         return None
     pause = min(max(_RETRY_SECONDS, (last.created_at - terms.began).total_seconds()), 600)
-    return _refused(last.reason, last.kind) if (now - last.created_at).total_seconds() < pause else None
+    return (
+        _refused(last.reason, last.kind, terms) if (now - last.created_at).total_seconds() < pause else None
+    )
 
 
 def _confirm(runtime: Runtime, server: Row, terms: Terms) -> str:
@@ -102,12 +105,12 @@ def _move(runtime: Runtime, server: Row, terms: Terms) -> str:
         try:
             moves.begin(runtime, server.uuid, None, moves.Wish(kind, terms.by))
         except _REFUSALS as refusal:
-            why = _refused(refusal.message.partition(f"{server.name}. ")[2] or refusal.message, kind)
+            why = _refused(refusal.message.partition(f"{server.name}. ")[2] or refusal.message, kind, terms)
         else:
             return _MOVING[Phase.MIGRATING if kind == Kind.LIVE else Phase.RESIZING]
     return why
 
 
-def _refused(reason: str, kind: str) -> str:
+def _refused(reason: str, kind: str, terms: Terms) -> str:
     cold_could_help = kind == Kind.LIVE and "its host " not in reason
-    return f"{reason}{' (--cold would restart it elsewhere.)' * cold_could_help}"
+    return f"{reason} ({terms.cold_flag} would restart it elsewhere.)" if cold_could_help else reason

@@ -7,10 +7,12 @@ from typing import Any
 
 from rackwright.client import Client, segment
 from rackwright_common.remote import RemoteError
+from state_api.host.protocol import applies_states
 
 Job = Mapping[str, Any]
 UNFINISHED = ("waiting", "draining", "pending", "running", "rebooting", "checking")
 _OUTAGE_PATIENCE = 60
+_SILENCE = 12  # Longer than an agent waits before it tries again.
 _FEW = 10  # More results than this are fetched by the page.
 
 
@@ -31,15 +33,24 @@ def look(client: Client, job: Job, hosts: str = "all") -> Job:
 def progress(
     client: Client, job: Job, timeout: float | None = None, *, waits_for_absent: bool = False
 ) -> Iterator[Job]:
-    """The job as it goes, until it ends or only hosts that are down are left. Its hosts are those at work."""
-    began = time.monotonic()
+    """The job as it goes, until it ends or only silent hosts are left. It lists some hosts at work."""
+    began = moved = time.monotonic()
+    # A host begins any other function at once. A state run may be waiting for the one before it.
+    begins_at_once = not (job["rollout"] or applies_states(job["function"]) or timeout or waits_for_absent)
     while True:
         yield job
-        left, elapsed = sum(job["counts"].get(status, 0) for status in UNFINISHED), time.monotonic() - began
-        if left <= (0 if waits_for_absent else job["away"]) or (timeout and elapsed > timeout):
+        counts, now = job["counts"], time.monotonic()
+        left = sum(counts.get(status, 0) for status in UNFINISHED)
+        is_silent = begins_at_once and left == counts.get("pending") and now - moved > _SILENCE
+        if (
+            left <= (0 if waits_for_absent else job["away"])
+            or is_silent
+            or (timeout and now - began > timeout)
+        ):
             return
-        time.sleep(min(max(elapsed / 20, 0.03, left / 10_000), 1))
-        job = look(client, job, "active" if job["rollout"] else "none")
+        time.sleep(min(max((now - began) / 20, 0.03, left / 10_000), 1))
+        job = look(client, job, "active" if left <= _FEW or (job["rollout"] and left <= 1000) else "none")
+        moved = moved if job["counts"] == counts else time.monotonic()
 
 
 def results(client: Client, job: Job, names: set[str] | None = None) -> dict[str, Any]:

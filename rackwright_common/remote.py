@@ -16,7 +16,8 @@ _HINTS = {
     "WRONG_VERSION_NUMBER": "It does not speak TLS there.",
     "mismatch": "Use a name that the certificate has, or add this one to [ssl] names on the server.",
     "not yet valid": "Check this machine's clock.",
-    "unable to get local issuer": "Its CA is not trusted here. The server's state folder has it as ca.pem.",
+    "unable to get local issuer": "Its CA is not trusted here. Give a user the server's ca.pem, "
+    "or an agent a new join token.",
 }
 
 

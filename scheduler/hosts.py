@@ -40,7 +40,9 @@ def subject(host: Row) -> events.Subject:
 def create(conn: sa.Connection, name: str, *, enabled: bool) -> Row:
     uuid, now = providers.create(conn, name, keeper=providers.Keeper.HOST), clock.now(conn)
     state = {"enabled": enabled, "disabled_reason": None if enabled else _NEW, "up": True, "work_version": 0}
-    conn.execute(hosts.insert(), {"uuid": uuid, "name": name, "joined_at": now} | state)
+    conn.execute(
+        hosts.insert(), {"uuid": uuid, "name": name, "joined_at": now, "never_enabled": not enabled} | state
+    )
     conn.execute(heartbeats.insert(), {"host_uuid": uuid, "seen_at": now})
     _show_disabled(conn, uuid, not enabled)
     tasks.wake(conn, convergence.NEWCOMERS)
@@ -67,11 +69,6 @@ def numbered(conn: sa.Connection, number: str) -> Row | None:
 
 def is_up(host: Row) -> bool:
     return bool(host.up and not host.forced_down)
-
-
-def is_new(host: Row) -> bool:
-    """Whether nobody has yet enabled it, or disabled it for a reason of their own."""
-    return bool(host.disabled_reason == _NEW)
 
 
 def runs_guests(conn: sa.Connection, host_uuid: str) -> bool:
@@ -101,6 +98,7 @@ def set_enabled(conn: sa.Connection, ident: str, enabled: bool, reason: str | No
             f"{host.name} was revoked. Admit it with 'rackwright host token --rejoin {host.name}'."
         )
     changes = {"enabled": enabled, "disabled_reason": None if enabled else reason}
+    changes |= {"never_enabled": host.never_enabled and not enabled}
     conn.execute(hosts.update().where(hosts.c.id == host.id).values(changes))
     stamps.mark_revised(conn, host.uuid)
     _show_disabled(conn, host.uuid, not enabled)

@@ -127,6 +127,7 @@ hosts = Table(
     Column("failed_at", Time),
     # The work version at the last change that was more than a state job.
     Column("workload_version", BigInteger, nullable=False, server_default="0"),
+    Column("never_enabled", Boolean, nullable=False, server_default=false()),
     Column("converged", Boolean, nullable=False, server_default=false()),  # Its last highstate succeeded.
 )
 

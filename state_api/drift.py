@@ -13,8 +13,10 @@ from scheduler import hosts
 from state_api import jobs, parts, standing, targeting
 from state_api.invocations import Invocation
 from state_api.jobs import Purpose
+from state_api.parts import Status
 from state_api.rollout_terms import Terms
 from state_api.sources import snapshots
+from state_api.tables import state_jobs, state_results
 
 _TESTS = Terms(batch="100", max_failures="100%")
 _CORRECTIONS = Terms(batch="10%", canary=1)
@@ -35,7 +37,9 @@ def watch(run: Run) -> Outcome:
             return Again(min(interval, _RETRY_SECONDS))
         watched = _watched(conn, runtime.conf)
         if last and last.purpose == Purpose.DRIFT and runtime.conf.state.correct_drift and not last.cancelled:
-            drifted = [host for host, row in watched if row.drift_job == last.uuid and _can_be_corrected(row)]
+            drifted = [
+                host for host, row in watched if row.drift_job == last.uuid and _can_be_corrected(host, row)
+            ]
         else:
             drifted = []
         since = (
@@ -72,6 +76,28 @@ def watch(run: Run) -> Outcome:
     return Again(wait if wait > 0 else min(interval, _RETRY_SECONDS))
 
 
+def skip_overtaken(conn: sa.Connection, correction: Row) -> int:
+    """The trees that were tested must not undo what has been asked of a host since. Returns how many."""
+    of, part = state_jobs.c, state_results.c
+    test = sa.select(sa.func.max(of.id)).where(of.purpose == Purpose.DRIFT, of.id < correction.id)
+    newer = (
+        sa.select(part.host_uuid)
+        .join(state_jobs)
+        .where(
+            of.id > (conn.scalar(test) or 0),
+            of.purpose == Purpose.REQUEST,
+            of.function.startswith("state."),
+            ~of.test,
+        )
+    )
+    overtaken = set(conn.scalars(newer))
+    waiting = parts.of_job(conn, correction.uuid, [Status.WAITING]) if overtaken else []
+    if chosen := [each for each in waiting if each.host_uuid in overtaken]:
+        ending = {"status": Status.SKIPPED, "deadline": None, "finished_at": clock.now(conn)}
+        parts.change_each(conn, chosen, note="It has had a newer job since the test.", **ending)
+    return len(chosen)
+
+
 def _watched(conn: sa.Connection, conf: cfg.ConfigOpts) -> list[tuple[Row, Row]]:
     """The hosts that have had a highstate, are up, and are not being worked on, each with its standing."""
     rows = {uuid: row for uuid, row in standing.histories(conn).items() if row.highstate_at}
@@ -86,8 +112,10 @@ def _watched(conn: sa.Connection, conf: cfg.ConfigOpts) -> list[tuple[Row, Row]]
     ]
 
 
-def _can_be_corrected(row: Row) -> bool:
-    return bool(row.drift) and not any(each["fails"] for each in row.drift)
+def _can_be_corrected(host: Row, row: Row) -> bool:
+    return bool(host.enabled and host.converged and row.drift) and not any(
+        each["fails"] for each in row.drift
+    )
 
 
 def _listed(chosen: list[Row]) -> targeting.Target:

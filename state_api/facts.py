@@ -1,5 +1,6 @@
 """What the server knows of each host, as grains. The operator set some; the host only claims the rest."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from state_api.host.protocol import FACTS
 
 # With the keys grains, traits, accelerators and hardware. A host can change any of these by lying.
 Claims = dict[str, Any]
+_LINE_BREAK = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 _PROPERTIES = ("cpus", "cpu_arch", "memory_mb", "local_gb", "vendor")
 _SUMMARY = {"model": "model", "firmware": "firmware", "boot_mode": "boot mode", "cpu": "CPU"}
 
@@ -95,12 +97,20 @@ def differences(approved: Any, current: Any, key: str = "") -> Iterator[tuple[st
         yield key[1:], approved, current
 
 
+def breaks_lines(value: Any) -> bool:
+    """Such a claim could add lines to a pillar file, so it is left out."""
+    if isinstance(value, dict | list):
+        return any(map(breaks_lines, [*value, *value.values()] if isinstance(value, dict) else value))
+    return isinstance(value, str) and bool(_LINE_BREAK.search(value))
+
+
 def _accelerator(device: Row) -> dict[str, Any]:
     named = {name: device._mapping[name] for name in ("address", "type", "vendor_id", "product_id")}
-    return named | {"numa_node": device.facts.get("numa_node")}
+    found = named | {"numa_node": device.facts.get("numa_node")}
+    return {name: value for name, value in found.items() if not breaks_lines(value)}
 
 
 def _hardware(node: Row) -> dict[str, Any]:
     found = {name: node.properties.get(name) for name in _PROPERTIES}
     found |= {name: (node.summary or {}).get(label) for name, label in _SUMMARY.items()}
-    return {name: value for name, value in found.items() if value is not None}
+    return {name: value for name, value in found.items() if value is not None and not breaks_lines(value)}

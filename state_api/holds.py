@@ -9,9 +9,10 @@ from scheduler import hosts
 from state_api import parts
 from state_api.host.protocol import Step
 from state_api.parts import Status
-from state_api.tables import state_results
+from state_api.tables import state_jobs, state_results
 
 _OURS = "State job "
+_LEFT_DISABLED = "It stays disabled until a retry succeeds, or you enable it."
 _FOR_GUESTS = (None, "vfio-pci")  # A GPU that a guest had may rightly come back with either.
 
 
@@ -22,32 +23,40 @@ def held(conn: sa.Connection) -> set[str]:
 
 
 def begin(conn: sa.Connection, job: Row, part: Row) -> None:
-    """One that an earlier rollout failed on is taken over, with the GPUs that it had before that."""
+    """One that an earlier rollout failed on may be taken over, with the GPUs that it had before that."""
     host = hosts.get(conn, part.host_uuid)
     gpus = {
         each.uuid: each.facts.get("kernel_driver")
         for each in devices.on_host(conn, host.uuid)
         if each.type == "GPU" and not (each.missing or each.quarantine)
     }
-    if is_left_over := (host.disabled_reason or "").startswith(_OURS):
-        earlier = sa.select(state_results.c.gpus).filter_by(
-            host_uuid=host.uuid, job_uuid=host.disabled_reason[len(_OURS) :][:36]
+    is_ours = host.enabled
+    if (host.disabled_reason or "").startswith(_OURS):
+        query = sa.select(
+            state_results.c.gpus, state_results.c.step, state_jobs.c.function, state_jobs.c.arguments
         )
-        gpus |= conn.scalar(earlier) or {}
-    if host.enabled or is_left_over:
+        its = (
+            state_results.c.host_uuid == host.uuid,
+            state_jobs.c.uuid == host.disabled_reason[len(_OURS) :][:36],
+        )
+        earlier = conn.execute(query.join_from(state_results, state_jobs).where(*its)).first()
+        if is_ours := _makes_good(job, earlier):
+            gpus |= (earlier and earlier.gpus) or {}
+    if is_ours:
         hosts.set_enabled(conn, host.uuid, False, _reason(job))
     parts.change(conn, part, gpus=gpus, was_enabled=host.enabled)
 
 
 def end(conn: sa.Connection, job: Row, part: Row, host: Row, status: Status) -> None:
-    if host.disabled_reason != _reason(job):  # It was never ours, or an operator has had a say since.
-        return
-    has_not_begun = part.status == Status.DRAINING or (part.status, part.step) == (Status.PENDING, Step.CALL)
-    is_fit = status == Status.SUCCEEDED or (part.was_enabled and has_not_begun)
+    if not (host.disabled_reason or "").startswith(f"{_OURS}{job.uuid}"):
+        return  # It was never ours, or an operator has had a say since.
+    is_fit = status == Status.SUCCEEDED or (part.was_enabled and parts.has_not_begun(part))
     if is_fit and host_access.has_credential(conn, host.uuid):
         hosts.set_enabled(conn, host.uuid, True)
     else:
         hosts.set_enabled(conn, host.uuid, False, f"{_OURS}{job.uuid} ended here as {status}.")
+        note = parts.get(conn, job.uuid, host.uuid).note
+        parts.change(conn, part, note=f"{note} {_LEFT_DISABLED}" if note else _LEFT_DISABLED)
 
 
 def gpus_not_back(conn: sa.Connection, part: Row) -> list[str]:
@@ -61,6 +70,14 @@ def gpus_not_back(conn: sa.Connection, part: Row) -> list[str]:
         elif (before := part.gpus[gpu.uuid]) not in _FOR_GUESTS and not gpu.facts.get("kernel_driver"):
             lacks.append(f"The {devices.name(gpu)} had the driver {before}, and has none now.")
     return lacks
+
+
+def _makes_good(job: Row, earlier: Row | None) -> bool:
+    """Whether this job's success would show that what went wrong in the earlier one is over."""
+    if job.rollout["reboot"] or earlier is None:
+        return bool(job.rollout["reboot"] or job.is_highstate)
+    is_same = (job.function, job.arguments) == (earlier.function, earlier.arguments)
+    return bool(earlier.step == Step.CALL and (is_same or job.is_highstate))
 
 
 def _reason(job: Row) -> str:

@@ -10,9 +10,10 @@ from rackwright_common.vault import Vault
 from state_api.host.protocol import Step, applies_states
 from state_engine import calls
 from state_engine.errors import Refusal
-from state_engine.masking import Secrets
+from state_engine.masking import MASK, Secrets
 
 _FROM_TOP = ("state.apply", "state.highstate", "state.test")
+_NARROWING = {"mods", "exclude", "saltenv", "pillarenv"}
 _CARRIED_OVER = ("saltenv=", "pillarenv=", "pillar=")
 
 
@@ -30,6 +31,12 @@ class Invocation(NamedTuple):
             [each for each in words if applies_states(job.function) and each.startswith(_CARRIED_OVER)],
         )
 
+    @property
+    def is_highstate(self) -> bool:
+        """Whether it covers all that the top files give a host."""
+        positional, keywords = self.split()
+        return self.function in _FROM_TOP and not (positional or _NARROWING & keywords.keys())
+
     def split(self) -> tuple[list[str], dict[str, Any]]:
         try:
             return calls.split(list(self.words))
@@ -40,8 +47,10 @@ class Invocation(NamedTuple):
         positional, keywords = self.split()
         secrets, names = Secrets(), positional[:1] or [keywords.get("mods", "")]
         secrets.learn_from(keywords)
-        shown = secrets.mask(list(self.words))
-        is_whole = not (positional or {"mods", "exclude"} & keywords.keys())
+        secrets.learn_from(keywords.get("env"), secret=True)
+        shown = [
+            f"stdin={MASK}" if word.startswith("stdin=") else secrets.mask_text(word) for word in self.words
+        ]
         return {
             "function": self.function,
             "arguments": shown,
@@ -50,7 +59,7 @@ class Invocation(NamedTuple):
             if self.function == "state.apply"
             else [],
             "test": self.is_test,
-            "is_highstate": self.function in _FROM_TOP and is_whole,
+            "is_highstate": self.is_highstate,
         }
 
     @property
@@ -63,5 +72,5 @@ class Invocation(NamedTuple):
     def pillar_terms(self) -> dict[str, Any]:
         """These come from the job alone. A host that could set them could steer its pillar's templates."""
         keywords = self.split()[1] if self.function.startswith(("state.", "pillar.")) else {}
-        kinds = {"pillar": dict, "pillarenv": str}
+        kinds = {"pillar": dict, "pillarenv": str, "saltenv": str}
         return {key: keywords[key] for key, kind in kinds.items() if isinstance(keywords.get(key), kind)}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from rackwright_common import events
+from rackwright_common.auth import host_access
 from rackwright_common.db import clock, pages
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict, Invalid, NotFound
@@ -58,8 +59,11 @@ def snapshot_for(runtime: Runtime, function: str) -> tuple[snapshots.Snapshot, s
         return snapshots.take(runtime, needs_states=needs_states, fetch=not needs_little), None
     except Conflict as failure:
         with runtime.db.read() as conn:
-            if needs_states or not (earlier := snapshots.latest(conn)):
-                raise
+            earlier = None if needs_states else snapshots.latest(conn)
+        if not earlier:
+            if needs_little:
+                return snapshots.take(runtime, needs_states=False), None
+            raise
         return earlier, f"{failure.message} This job has the trees of the one before it."
 
 
@@ -162,11 +166,12 @@ def stop(conn: sa.Connection, job: Row, why: str, *, cancelled: bool = False) ->
 
 
 def order_to_retry(conn: sa.Connection, runtime: Runtime, job: Row) -> Order:
-    """For the hosts on which it has ended without success."""
-    names = [
-        part.name
-        for part in parts.of_job(conn, job.uuid, (*parts.FAILURES, Status.CANCELLED, Status.SKIPPED))
-    ]
+    """For the hosts on which it has ended without success, unless they are revoked."""
+    unsuccessful = parts.of_job(conn, job.uuid, (*parts.FAILURES, Status.CANCELLED, Status.SKIPPED))
+    admitted = host_access.admitted(conn)
+    names = [part.name for part in unsuccessful if part.host_uuid in admitted]
+    if unsuccessful and not names:
+        raise Conflict(f"The job {job.uuid} has failed only on hosts that are revoked.")
     if not names:
         advice = (
             "It succeeded everywhere."

@@ -67,25 +67,28 @@ def read(
     return values
 
 
+class _Answer:
+    def __init__(self) -> None:
+        self.lock, self.stale_at = threading.Lock(), time.monotonic() + _FRESH_SECONDS
+        self.value: set[str] | Conflict | None = None
+
+
 class _Matches:
     """All hosts of a job ask much the same, so answers are kept briefly. Failures are answers too."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._lock = runtime, threading.Lock()
-        self._known: dict[tuple[str, str, str], tuple[float, set[str] | Conflict]] = {}
+        self._known: dict[tuple[str, str, str], _Answer] = {}
 
     def of(self, job: Row, target: str, matcher: str) -> set[str] | Conflict:
-        key = job.uuid, target, matcher
         with self._lock:
-            self._known = {
-                k: v for k, v in list(self._known.items())[-_MOST_ANSWERS:] if v[0] > time.monotonic()
-            }
-            if key in self._known:
-                return self._known[key][1]
-        answer = self._work_out(job, target, matcher)
-        with self._lock:
-            self._known[key] = time.monotonic() + _FRESH_SECONDS, answer
-        return answer
+            recent = list(self._known.items())[-_MOST_ANSWERS:]
+            self._known = {key: each for key, each in recent if each.stale_at > time.monotonic()}
+            answer = self._known.setdefault((job.uuid, target, matcher), _Answer())
+        with answer.lock:
+            if answer.value is None:
+                answer.value = self._work_out(job, target, matcher)
+            return answer.value
 
     def _work_out(self, job: Row, target: str, matcher: str) -> set[str] | Conflict:
         groups = (job.options or {}).get("nodegroups", {})
@@ -95,7 +98,7 @@ class _Matches:
             )
         with self._runtime.db.read() as conn:
             fleet = targeting.members(conn, self._runtime.conf, with_grains=matcher not in targets.BY_NAME)
-        known = {each.host.name: each.approved for each in fleet if not hosts.is_new(each.host)}
+        known = {each.host.name: each.approved for each in fleet if not each.host.never_enabled}
         try:
             return self._runtime.part(Sandbox).matching(known, target, matcher, groups)
         except Conflict as failure:

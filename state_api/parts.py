@@ -68,6 +68,10 @@ def shown_status(part: Row) -> Status:
     return Status.REBOOTING if part.step == Step.REBOOT and part.status in WITH_AGENT else Status(part.status)
 
 
+def has_not_begun(part: Row) -> bool:
+    return bool(part.status == Status.DRAINING or (part.status, part.step) == (Status.PENDING, Step.CALL))
+
+
 def get(conn: sa.Connection, job_uuid: str, host_uuid: str, *, lock: bool = False) -> Row:
     if found := conn.execute(_LOCKED if lock else _ONE, {"job": job_uuid, "host": host_uuid}).first():
         return found
@@ -76,6 +80,10 @@ def get(conn: sa.Connection, job_uuid: str, host_uuid: str, *, lock: bool = Fals
 
 def change(conn: sa.Connection, part: Row, **values: Any) -> None:
     conn.execute(_CHANGE, {"job": part.job_uuid, "host": part.host_uuid, **values})
+
+
+def change_each(conn: sa.Connection, chosen: Collection[Row], **values: Any) -> None:
+    conn.execute(_CHANGE, [{"job": part.job_uuid, "host": part.host_uuid, **values} for part in chosen])
 
 
 def change_all(conn: sa.Connection, job_uuid: str, which: sa.ColumnElement[bool], **values: Any) -> int:

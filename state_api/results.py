@@ -17,9 +17,10 @@ from rackwright_common.reconciler import tasks
 from rackwright_common.reconciler.handlers import Again, Done, Outcome, Run
 from rackwright_common.runtime import Runtime
 from scheduler import hosts
-from scheduler.ledger import stamps
+from scheduler.ledger import consumers, stamps
 from state_api import holds, jobs, parts, standing
 from state_api.host.protocol import Step
+from state_api.invocations import Invocation
 from state_api.parts import Status
 from state_api.tables import state_results
 
@@ -46,15 +47,22 @@ class Report(LenientInput):
         }
 
 
-def start(conn: sa.Connection, runtime: Runtime, job_uuid: str, host_uuid: str, step: Step) -> Row:
-    """Returns the job. The agent repeats this if the reply was lost."""
+def start(conn: sa.Connection, runtime: Runtime, job_uuid: str, host_uuid: str, step: Step) -> Row | None:
+    """Returns the job, or None if the host must not begin. The agent repeats this if the reply was lost."""
+    if step == Step.REBOOT:
+        stamps.lock(conn)
     part = parts.get(conn, job_uuid, host_uuid, lock=True)
-    job = jobs.get(conn, job_uuid)
-    is_expired = part.status == Status.PENDING and part.deadline <= clock.now(conn)
+    job, now = jobs.get(conn, job_uuid), clock.now(conn)
+    is_expired = part.status == Status.PENDING and part.deadline <= now
     if part.status not in parts.WITH_AGENT or part.step != step or is_expired or job.cancelled:
-        raise Conflict(f"It is too late to start the job {job_uuid}.", code="too_late")
+        return None
+    if step == Step.REBOOT and (hosts.get(conn, host_uuid).enabled or consumers.on_host(conn, host_uuid)):
+        end(conn, job, part, Status.FAILED, "It was enabled or given work meanwhile, so it was not rebooted.")
+        return None
     seconds = runtime.conf.state.reboot_timeout if step == Step.REBOOT else job.timeout + _TIME_TO_REPORT
-    parts.change(conn, part, status=Status.RUNNING, deadline=(deadline := clock.after(conn, seconds)))
+    parts.change(
+        conn, part, status=Status.RUNNING, started_at=now, deadline=(deadline := clock.after(conn, seconds))
+    )
     if deadline < part.deadline:
         tasks.wake(conn, jobs.EXPIRY, after=seconds)
     return job
@@ -89,7 +97,8 @@ def take(conn: sa.Connection, runtime: Runtime, job_uuid: str, host_uuid: str, r
     ):
         keeps_first = report.step == Step.CONVERGE and status == Status.SUCCEEDED
         _store(conn, runtime, job, part, report, keeps_first=keeps_first)
-    _note_standing(conn, job, host, report, status, error)
+    if _decides_standing(conn, runtime, job, part):
+        _note_standing(conn, job, host, report, status, error)
     has_more = job.rollout and job.rollout["reboot"] and part.status != Status.LOST
     if status == Status.SUCCEEDED and has_more and not job.cancelled:
         _go_on(conn, runtime, job, part)
@@ -113,37 +122,10 @@ def end(conn: sa.Connection, job: Row, part: Row, status: Status, error: str | N
         holds.end(conn, job, part, host, status)
         tasks.wake(conn, jobs.ROLLOUT, job.uuid)
     if job.purpose != jobs.Purpose.DRIFT and not job.function.startswith("test."):
-        level: events.Level = "info" if status in (Status.SUCCEEDED, Status.CANCELLED) else "error"
+        level: events.Level = "error" if status in parts.FAILURES else "info"
         by = f" for {job.user_name}" if job.user_name and job.user_name != current_cause().actor else ""
         said = f"Job {job.uuid} {status}{by}: {jobs.command(job)[:1000]}"  # Its output is for admins alone.
         events.record(conn, hosts.subject(host), "states", said, level, may_repeat=False)
-
-
-def cancel(conn: sa.Connection, job_uuid: str) -> None:
-    """Hosts that have not begun never will, and those that have are told to stop."""
-    stamps.lock(conn)
-    if (job := jobs.get(conn, job_uuid)).cancelled:
-        return
-    if jobs.is_finished(conn, job):
-        raise Conflict(f"The job {job.uuid} has already ended.")
-    jobs.stop(conn, job, f"Cancelled by {current_cause().actor}.", cancelled=True)
-    untouched = state_results.c.status.in_(
-        (Status.WAITING, Status.PENDING)
-    ) & state_results.c.admitted_at.is_(None)
-    if job.purpose != jobs.Purpose.NEWCOMER:
-        parts.change_all(
-            conn, job.uuid, untouched, status=Status.CANCELLED, deadline=None, finished_at=clock.now(conn)
-        )
-    for part in parts.of_job(conn, job.uuid, (Status.DRAINING, Status.PENDING, Status.CHECKING)):
-        if (part := parts.get(conn, job.uuid, part.host_uuid, lock=True)).status in (
-            Status.DRAINING,
-            Status.PENDING,
-            Status.CHECKING,
-        ):
-            end(conn, job, part, Status.CANCELLED, None)
-            if job.purpose == jobs.Purpose.NEWCOMER:  # Or it would be given another at once.
-                standing.note_highstate(conn, part.host_uuid, job.uuid, Status.CANCELLED, converged=False)
-    hosts.announce_jobs(conn, [part.host_uuid for part in parts.of_job(conn, job.uuid, [Status.RUNNING])])
 
 
 def expire(run: Run) -> Outcome:
@@ -156,12 +138,12 @@ def expire(run: Run) -> Outcome:
             stamps.lock(conn)
             part = parts.get(conn, job_uuid, host_uuid, lock=True)
             if part.deadline and part.deadline <= clock.now(conn):
-                _give_up(conn, jobs.get(conn, job_uuid), part)
+                _give_up(conn, run.runtime, jobs.get(conn, job_uuid), part)
         earliest = conn.scalar(sa.select(sa.func.min(deadlines)))
         return Again(max(0.0, clock.seconds_until(conn, earliest))) if earliest else Done()
 
 
-def _give_up(conn: sa.Connection, job: Row, part: Row) -> None:
+def _give_up(conn: sa.Connection, runtime: Runtime, job: Row, part: Row) -> None:
     if part.status == Status.DRAINING:
         end(
             conn,
@@ -183,8 +165,24 @@ def _give_up(conn: sa.Connection, job: Row, part: Row) -> None:
         )
     else:
         end(conn, job, part, Status.LOST, "The host began but has not reported.")
-        if (job.is_highstate or part.step == Step.CONVERGE) and not job.test:
+        if not job.test and _decides_standing(conn, runtime, job, part):
             standing.note_highstate(conn, part.host_uuid, job.uuid, Status.LOST, converged=False)
+
+
+def _decides_standing(conn: sa.Connection, runtime: Runtime, job: Row, part: Row) -> bool:
+    """Whether this step is a highstate, and no other that began after it has ended."""
+    is_after_reboot = part.step == Step.CONVERGE
+    if not (
+        Invocation.of(runtime.vault, job, part.step).is_highstate if is_after_reboot else job.is_highstate
+    ):
+        return False
+    row = standing.histories(conn, [part.host_uuid]).get(part.host_uuid)
+    if not (row and row.highstate_job and part.started_at):
+        return True
+    later = sa.select(state_results.c.job_uuid).filter_by(
+        job_uuid=row.highstate_job, host_uuid=part.host_uuid
+    )
+    return conn.scalar(later.where(state_results.c.started_at > part.started_at)) is None
 
 
 def _verdict(job: Row, part: Row, report: Report) -> tuple[Status, str | None]:
@@ -205,7 +203,7 @@ def _store(
     """After a reboot, a highstate that succeeded adds a note to the result of the job's own call."""
     notable, total = report.notable, len(report.states or ())
     failed = sum(state.get("result") is False for state in notable.values())
-    changed = sum(bool(state.get("changes")) or state.get("result") is None for state in notable.values())
+    changed = len(notable) - failed
     notes = [*filter(None, [part.note]), *report.warnings]
     if keeps_first:
         parts.change(
@@ -246,9 +244,7 @@ def _gist(entry: tuple[str, Mapping[str, Any]]) -> object:
 def _note_standing(
     conn: sa.Connection, job: Row, host: Row, report: Report, status: Status, error: str | None
 ) -> None:
-    if not (job.is_highstate and report.step == Step.CALL) and not (
-        report.step == Step.CONVERGE and (report.states or error)
-    ):
+    if report.step == Step.REBOOT or (report.step == Step.CONVERGE and not (report.states or error)):
         return
     if not job.test:
         # A host whose own options say `test` has changed nothing.

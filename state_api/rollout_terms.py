@@ -1,12 +1,13 @@
 """How a job goes through its hosts, if not on all at once."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from rackwright_common.http.models import Input
 
+_DRAIN_DEADLINE = 3600
 _Seconds = Annotated[int, Field(ge=0, le=30 * 86400)]
 
 
@@ -30,8 +31,14 @@ class Terms(Input):
     max_failures: Annotated[str, _number_of_hosts(0)] = "0"
     drain: bool = False
     drain_cold: bool = False
-    drain_deadline: _Seconds = 3600
+    drain_deadline: _Seconds = _DRAIN_DEADLINE
     reboot: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.drain_deadline != _DRAIN_DEADLINE and not self.drains:
+            raise ValueError("drain_deadline does nothing without drain, drain_cold or reboot")
+        return self
 
     @property
     def drains(self) -> bool:

@@ -15,7 +15,7 @@ from rackwright_common.reconciler.handlers import Again, Done, Outcome, Run
 from scheduler import hosts, rpc
 from scheduler.ledger import consumers, stamps
 from scheduler.tables import hosts as host_table
-from state_api import holds, jobs, parts, results
+from state_api import drift, holds, jobs, parts, results, stopping
 from state_api.parts import Status
 from state_api.rollout_terms import Terms
 from state_api.tables import state_results
@@ -36,14 +36,16 @@ def advance(run: Run) -> Outcome:
     with run.write() as conn:
         stamps.lock(conn)
         job = jobs.get(conn, job.uuid)
-        for part in parts.of_job(conn, job.uuid, (Status.DRAINING, Status.CHECKING)):
-            if part.status == Status.CHECKING:
-                _check_gpus(conn, job, part, run.runtime.conf.state.gpu_timeout)
-            elif not consumers.on_host(conn, part.host_uuid):
-                _hand_over(conn, job, [part])
-            else:
+        for part in parts.of_job(conn, job.uuid, [Status.CHECKING]):
+            _check_gpus(conn, job, part, run.runtime.conf.state.gpu_timeout)
+        if (course := _Course(conn, job, terms)).stop_if_failing():
+            return Again()
+        for part in parts.of_job(conn, job.uuid, [Status.DRAINING]):
+            if consumers.on_host(conn, part.host_uuid):
                 parts.change(conn, part, note=notes.get(part.host_uuid))
-        return _Course(conn, job, terms).steer()
+            else:
+                _hand_over(conn, job, [part])
+        return course.steer()
 
 
 def _drain(run: Run, part: Row, terms: Terms) -> str:
@@ -53,12 +55,14 @@ def _drain(run: Run, part: Row, terms: Terms) -> str:
         host = hosts.get(conn, part.host_uuid)
     try:
         left = draining.advance(
-            run.runtime, host, draining.Terms(part.admitted_at, terms.drain_cold, _MOVES_AT_ONCE, NOBODY)
+            run.runtime,
+            host,
+            draining.Terms(part.admitted_at, terms.drain_cold, _MOVES_AT_ONCE, NOBODY, "--drain-cold"),
         )
     except Unavailable as error:
         return error.message
     lines = (f"{each.name or f'consumer {each.id}'}: {each.why.rstrip('.')}." for each in left)
-    return events.storable(" ".join(lines).replace("(--cold ", "(--drain-cold "))
+    return events.storable(" ".join(lines))
 
 
 def _check_gpus(conn: sa.Connection, job: Row, part: Row, patience: int) -> None:
@@ -71,8 +75,7 @@ def _check_gpus(conn: sa.Connection, job: Row, part: Row, patience: int) -> None
 
 
 def _hand_over(conn: sa.Connection, job: Row, chosen: list[Row]) -> None:
-    for part in chosen:
-        parts.change(conn, part, status=Status.PENDING, note=None, deadline=clock.after(conn, job.expiry))
+    parts.change_each(conn, chosen, status=Status.PENDING, note=None, deadline=clock.after(conn, job.expiry))
     hosts.announce_jobs(conn, [part.host_uuid for part in chosen])
     tasks.wake(conn, jobs.EXPIRY, after=job.expiry)
 
@@ -90,15 +93,19 @@ class _Course:
         self._waiting = sum(count for status, _, count in rows if status == Status.WAITING)
         self._active = sum(self._admitted[status] for status in parts.ACTIVE)
 
+    def stop_if_failing(self) -> bool:
+        """No host begins after that, even one that has been drained for it."""
+        could_begin = self._waiting or self._admitted[Status.DRAINING] or self._admitted[Status.PENDING]
+        if self._job.stopped or not could_begin or not (why := self._why_stop()):
+            return False
+        if spared := stopping.spare(self._conn, self._job, Status.SKIPPED):
+            jobs.stop(self._conn, self._job, why)
+        return spared
+
     def steer(self) -> Outcome:
         conn, job = self._conn, self._job
-        if self._waiting and (why := self._why_stop()):
-            jobs.stop(conn, job, why)
-            waiting = _OF.status == Status.WAITING
-            parts.change_all(
-                conn, job.uuid, waiting, status=Status.SKIPPED, deadline=None, finished_at=clock.now(conn)
-            )
-            self._waiting = 0
+        if job.purpose == jobs.Purpose.CORRECTION and self._waiting:
+            self._waiting -= drift.skip_overtaken(conn, job)
         admitted = self._admit(self._next(self._room())) if self._waiting else 0
         if admitted and self._terms.drains:
             return Again()
@@ -161,14 +168,16 @@ class _Course:
 
     def _admit(self, chosen: list[Row]) -> int:
         conn, terms = self._conn, self._terms
-        for part in chosen:
-            parts.change(conn, part, admitted_at=clock.now(conn))
-            if terms.drains:
+        if not chosen:
+            return 0
+        parts.change_each(conn, chosen, admitted_at=clock.now(conn))
+        if terms.drains:
+            for part in chosen:
                 holds.begin(conn, self._job, part)
-                parts.change(
-                    conn, part, status=Status.DRAINING, deadline=clock.after(conn, terms.drain_deadline)
-                )
-                tasks.wake(conn, jobs.EXPIRY, after=terms.drain_deadline)
-        if chosen and not terms.drains:
+            parts.change_each(
+                conn, chosen, status=Status.DRAINING, deadline=clock.after(conn, terms.drain_deadline)
+            )
+            tasks.wake(conn, jobs.EXPIRY, after=terms.drain_deadline)
+        else:
             _hand_over(conn, self._job, chosen)
         return len(chosen)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -21,7 +20,6 @@ from state_api import facts
 from state_api.host.protocol import FACTS
 from state_api.tables import state_hosts, state_mine
 
-_LINE_BREAK = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 _HISTORY = [column for column in state_hosts.c if column.name not in ("grains", "approved")]
 
 
@@ -45,9 +43,9 @@ def histories(conn: sa.Connection, host_uuids: Collection[str] | None = None) ->
 def take_grains(
     conn: sa.Connection, conf: cfg.ConfigOpts, host_uuid: str, reported: Mapping[str, Any]
 ) -> None:
-    """The first are pinned. A line break could add lines to a pillar file, so such a grain is left out."""
+    """The first are pinned."""
     grains = {
-        key: value for key, value in reported.items() if key != FACTS and not _breaks_lines([key, value])
+        key: value for key, value in reported.items() if key != FACTS and not facts.breaks_lines([key, value])
     }
     if (before := find(conn, host_uuid)) and before.grains == grains:
         return
@@ -124,9 +122,3 @@ def _outline(key: str, state: Mapping[str, Any]) -> dict[str, Any]:
         "sls": str(state.get("__sls__") or "")[:255],
         "fails": state.get("result") is False,
     }
-
-
-def _breaks_lines(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_breaks_lines, [*value, *value.values()] if isinstance(value, dict) else value))
-    return isinstance(value, str) and bool(_LINE_BREAK.search(value))

@@ -58,7 +58,7 @@ state_results = Table(
     metadata,
     Column("job_uuid", Uuid, ForeignKey("state_jobs.uuid"), primary_key=True),
     Column("host_uuid", Uuid, ForeignKey("hosts.uuid"), primary_key=True),
-    Column("status", Name(16), nullable=False),
+    Column("status", Name(16), nullable=False, index=True),
     Column("deadline", Time, index=True),
     Column("total", Integer, nullable=False),
     Column("changed", Integer, nullable=False),
@@ -72,6 +72,7 @@ state_results = Table(
     Column("note", Text),  # What it waits for, or a warning.
     Column("pillar_error", Text),  # The host is not told, since it may quote another's pillar.
     Column("step", Integer, nullable=False, server_default="0"),  # See host.protocol.Step.
+    Column("started_at", Time),  # Of its step.
     # The rest is for rollouts.
     Column("zone", Name()),
     Column("admitted_at", Time),

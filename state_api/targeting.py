@@ -20,6 +20,7 @@ from state_api.sandbox.pool import WORKERS, Sandbox
 from state_api.sources.snapshots import Snapshot
 from state_engine import targets
 
+_NEVER_ENABLED = "it has never been enabled"
 _FACT = re.compile(r"(?<![\w:])(zone|aggregates|metadata|traits|accelerators|gpus|hardware|workloads):")
 
 
@@ -32,6 +33,11 @@ class Target(NamedTuple):
 class Selection(NamedTuple):
     hosts: list[Row]
     skipped: dict[str, str]  # Why, by name.
+
+    @property
+    def undecided(self) -> list[str]:
+        """The skipped hosts that the target may well have meant."""
+        return [name for name, why in self.skipped.items() if why != _NEVER_ENABLED]
 
 
 class Member(NamedTuple):
@@ -103,7 +109,7 @@ def _judge(
         return now
     if each.approved is not each.current and each.approved != each.current and now != matches(each.approved):
         return "it turns on grains that have changed and are not approved"
-    return "it has never been enabled" if now and hosts.is_new(each.host) and not is_named else now
+    return _NEVER_ENABLED if now and each.host.never_enabled and not is_named else now
 
 
 def needs_pillar(target: Target, groups: Mapping[str, Any]) -> bool:

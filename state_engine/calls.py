@@ -74,6 +74,8 @@ def call(minion: Minion, name: str, words: list[str], keywords: dict[str, Any]) 
         hint = " Join SLS names with commas." if name.startswith("state.") and "mods" in named else ""
         if unknown := [key for key in keywords if "unexpected" in str(error) and key not in named]:
             hint = choices(unknown[0], named) if named else ""
+        if name.startswith("cmd.") and not arguments and "cmd" not in keywords:
+            hint = " Give a command that begins with NAME=VALUE as cmd='NAME=VALUE ...'."
         raise Refusal(f"{name} cannot take these arguments: {error}.{hint}") from None
     try:
         return function(*arguments, **keywords)
@@ -103,6 +105,6 @@ def ended_by(error: Refusal | OSError | KeyboardInterrupt) -> Outcome:
     if isinstance(error, Interrupted):
         return Outcome(error.so_far, INTERRUPTED)
     if isinstance(error, KeyboardInterrupt):
-        return Outcome(["The call was interrupted."], INTERRUPTED, True)
+        return Outcome(["The call was interrupted.", *getattr(error, "__notes__", ())], INTERRUPTED, True)
     messages = list(error.messages) if isinstance(error, Refusal) else [str(error)]
     return Outcome(messages, NO_PILLAR if isinstance(error, PillarRefusal) else REFUSED, True)

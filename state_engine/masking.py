@@ -14,6 +14,7 @@ _SECRET_WORD = re.compile(
 _SECRET_PART = re.compile(r"passw(or)?d|passphrase|secret|token")
 # A key that ends in one of these describes a secret, as `password_file` does, and holds none.
 _ABOUT_A_SECRET = re.compile(r"file|path|dir|url|name|type|size|bits|length|id|server|days|authentication")
+_OF_DATA = re.compile(r"sort|foreign|partition|lookup|routing")  # As in `sort_key`.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _NO_SECRET = re.compile(r"true|false|none|null|present|absent|salt://\S+", re.IGNORECASE)
 _DIFF_BLOCK = re.compile(r"^(?!--- )((?:-.*\n|\\ No newline.*\n)+)((?:\+.*\n?)+)", re.MULTILINE)
@@ -50,7 +51,8 @@ class Secrets:
     def learn_from(self, data: Any, *, secret: bool = False) -> None:
         if isinstance(data, dict):
             for key, value in data.items():
-                self.learn_from(value, secret=secret or self.is_secret_key(str(key)))
+                is_call = key == "key" and "mine_function" in data  # As of grains.get.
+                self.learn_from(value, secret=secret or (self.is_secret_key(str(key)) and not is_call))
         elif isinstance(data, list):
             for item in data:
                 self.learn_from(item, secret=secret)
@@ -63,6 +65,8 @@ class Secrets:
         words = [word.lower() for word in _WORD.findall(key)]
         if words[-2:] == ["secret", "id"]:  # Vault's is a password.
             return True
+        if words[-1:] == ["key"] and _OF_DATA.fullmatch("".join(words[-2:-1])):
+            return False
         if not words or _ABOUT_A_SECRET.fullmatch(words[-1]) or {"public", "pub"} & set(words):
             return False
         return any(_SECRET_WORD.fullmatch(word) or _SECRET_PART.search(word) for word in words)

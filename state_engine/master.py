@@ -15,7 +15,7 @@ class Master(Protocol):
     def note_custom_grains(self, grains: Mapping[str, Any]) -> None:
         """What the tree's `_grains` gave."""
 
-    def pillar(self, env: str | None, secrets: Secrets) -> dict[str, Any]:
+    def pillar(self, secrets: Secrets) -> dict[str, Any]:
         """A copy of its own. `secrets` learns those that only the rendering could tell."""
 
     def read_mine(self, function: str, target: str, matcher: str) -> dict[str, Any]:

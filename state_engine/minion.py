@@ -65,7 +65,7 @@ class Minion:
     def pillar(self) -> dict[str, Any]:
         self.secrets.learn_from(self.pillar_override)
         if self.config.master:
-            compiled = self.config.master.pillar(self.pillarenv, self.secrets)
+            compiled = self.config.master.pillar(self.secrets)
         else:
             from state_engine.pillar import compile_pillar
 

@@ -145,9 +145,11 @@ class Shell(NamedTuple):
         with self._start(words, stdin) as process:
             try:
                 self._follow(process, stdout, stderr)
-            except KeyboardInterrupt:
+            except KeyboardInterrupt as interruption:
                 if self.must_finish:
                     self._follow(process, stdout, stderr)
+                elif isinstance(command, str) and (said := f"{stdout.text()}\n{stderr.text()}".strip()):
+                    interruption.add_note(f"Its output so far:\n{said}")
                 raise
             finally:
                 if unfinished := process.poll() is None:

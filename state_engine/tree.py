@@ -88,7 +88,8 @@ class Tree:
             "name": "No States",
             "changes": {},
             "result": False,
-            "comment": f"No top.sls in the file roots gives {self._minion.config.id!r} any SLS",
+            "comment": f"No top.sls in the file roots gives {self._minion.config.id!r} any SLS"
+            + (f" of the environment {env}" if (env := self._minion.opts["saltenv"]) else ""),
             "__run_num__": 0,
         }
         return Results({"no_|-states_|-states_|-None": result})

@@ -44,7 +44,9 @@ def pytest_runtest_makereport(item):
 
 @pytest.fixture(params=DATABASES)
 def database_url(request, tmp_path):
-    with servers.database(request.param, tmp_path) as url:
+    needs = set(request.fixturenames)
+    migrated = bool(needs & {"runtime", "start_site"}) and "empty" not in needs
+    with servers.database(request.param, tmp_path, migrated=migrated) as url:
         yield url
 
 
@@ -91,7 +93,7 @@ def admin(site):
 def shared_site(request, tmp_path_factory):
     """For tests that do not mind what the others in their file have left."""
     folder = tmp_path_factory.mktemp("site")
-    with servers.database(request.param, folder) as url, closing(Site(folder, url)) as site:
+    with servers.database(request.param, folder, migrated=True) as url, closing(Site(folder, url)) as site:
         yield site
 
 

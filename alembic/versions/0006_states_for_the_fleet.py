@@ -15,7 +15,9 @@ down_revision = "0005"
 def upgrade() -> None:
     _widen("join_tokens", sa.Column("aggregates", Json))
     _widen(
-        "hosts", _filled("workload_version", sa.BigInteger, "0"), _filled("converged", sa.Boolean, sa.false())
+        "hosts",
+        _filled("workload_version", sa.BigInteger, "0"),
+        *(_filled(name, sa.Boolean, sa.false()) for name in ("never_enabled", "converged")),
     )
     _widen("state_trees", sa.Column("used_at", Time))
     _widen(
@@ -38,15 +40,17 @@ def upgrade() -> None:
         sa.Column("fold", Name(64)),
         _filled("step", sa.Integer, "0"),
         sa.Column("zone", Name()),
-        sa.Column("admitted_at", Time),
+        *_optional(Time, "started_at", "admitted_at"),
         _filled("was_enabled", sa.Boolean, sa.false()),
         sa.Column("gpus", Json),
     )
     _create_tables()
-    for table, name in (("state_jobs", "purpose"), ("state_mine", "host_uuid")):
+    for table, name in (("state_jobs", "purpose"), ("state_results", "status"), ("state_mine", "host_uuid")):
         if not _inspect().has_index(table, index := f"ix_{table}_{name}"):
             op.create_index(index, table, [name])
     _describe_old_jobs()
+    hosts = sa.table("hosts", sa.column("disabled_reason"), sa.column("never_enabled"))
+    op.execute(hosts.update().where(hosts.c.disabled_reason.like("It is new.%")).values(never_enabled=True))
 
 
 def _create_tables() -> None:

@@ -145,7 +145,9 @@ def _resume(saved: _Saved, settings: Settings, stop: threading.Event) -> Any:
 def _learn_authority(saved: _Saved, settings: Settings, stop: threading.Event) -> None:
     """Also over plain HTTP, so that a host that joined that way can later move to TLS."""
     pin = pins.pin_of(settings.token) if settings.token else None
-    if pin and not trust.holds(settings.authority, pin):
+    if settings.token and not pin:  # The site has a public CA.
+        settings.authority.unlink(missing_ok=True)
+    elif pin and not trust.holds(settings.authority, pin):
         _patiently(
             lambda: _at_portal(saved, lambda portal: trust.fetch(portal, pin, settings.authority)),
             stop,

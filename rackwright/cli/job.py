@@ -22,7 +22,8 @@ _job = click.argument("ident", metavar="JOB")
 @starts_a_job
 @click.argument("function")
 @click.argument("words", metavar="[ARGUMENT]...", nargs=-1)
-def execute(start: Start, function: str, words: tuple[str, ...]) -> None:
+@click.option("--test", is_flag=True, help="For a function that applies states: change nothing.")
+def execute(start: Start, function: str, words: tuple[str, ...], test: bool) -> None:
     """Call FUNCTION on the hosts that TARGET means, which by default is a glob for their names.
 
     Exits with 1 unless every host succeeded.
@@ -31,7 +32,7 @@ def execute(start: Start, function: str, words: tuple[str, ...]) -> None:
     rackwright exec '*' test.ping
     rackwright exec -G rackwright:gpus:8 cmd.run 'nvidia-smi -L'
     """
-    start({"function": function, "arguments": words})
+    start({"function": function, "arguments": words, "test": test})
 
 
 @click.group()

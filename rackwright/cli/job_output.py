@@ -37,11 +37,17 @@ def with_view(command: Command, *, waits: bool = True) -> Command:
 
     @click.option("-v", "--verbose", is_flag=True, help="Show every host and state, with nothing folded.")
     @as_json
+    @click.option("--out", "--output", type=click.Choice(["json"]), hidden=True)  # As Salt spells it.
     @functools.wraps(command)
     def wrapper(
-        as_json: bool, verbose: bool, timeout: int | None = None, detach: bool = False, **arguments: Any
+        as_json: bool,
+        out: str | None,
+        verbose: bool,
+        timeout: int | None = None,
+        detach: bool = False,
+        **arguments: Any,
     ) -> None:
-        command(view=View(as_json, verbose, timeout, detach), **arguments)
+        command(view=View(as_json or bool(out), verbose, timeout, detach), **arguments)
 
     return _timeout(wrapper) if waits else wrapper
 
@@ -57,6 +63,9 @@ def started(client: "Client", job: "Job", view: View) -> None:
         output.print_json(job)
     else:
         click.echo(job["uuid"])
+    if job["undecided"]:
+        output.say(f"It was not run on {_listed(job['undecided'])}, which the target may mean too.", err=True)
+        sys.exit(1)
 
 
 def say_skipped(skipped: Mapping[str, str]) -> None:
@@ -144,7 +153,7 @@ def _results(client: "Client", job: "Job", names: set[str] | None) -> dict[str, 
 
 
 def _has_more(host: Mapping[str, Any]) -> bool:
-    return bool(host["fold"] and (host["changed"] or host["failed"] or not host["total"]))
+    return bool(host["changed"] or host["failed"] or (host["fold"] and not host["total"]))
 
 
 def _folded(hosts: Iterable[Mapping[str, Any]], *, apart: bool) -> list[list[Mapping[str, Any]]]:
@@ -153,7 +162,8 @@ def _folded(hosts: Iterable[Mapping[str, Any]], *, apart: bool) -> list[list[Map
     for host in hosts:
         is_away = not host["up"] and not host["finished_at"]
         alike = is_away, *(host[key] for key in ("status", "fold", "error", "note"))
-        folds[host["name"] if apart else alike].append(host)
+        is_unique = apart or (host["total"] and not host["fold"])  # Stored before there were folds.
+        folds[host["name"] if is_unique else alike].append(host)
     return sorted(folds.values(), key=lambda fold: (fold[0]["status"] != "succeeded", -len(fold)))
 
 
@@ -161,8 +171,8 @@ def _print_fold(job: "Job", names: Sequence[str], result: Mapping[str, Any], ver
     is_fine = result["status"] == "succeeded"
     headline = f"{_listed(names) if is_fine or len(names) > 200 else ', '.join(names)}: {result['status']}"
     if result["total"]:
-        counts = f"{result['total']} states, {result['changed']} {_changed(job)}, {result['failed']} failed"
-        headline += f" ({counts})"
+        states = f"{result['total']} state{'s' * (result['total'] != 1)}"
+        headline += f" ({states}, {result['changed']} {_changed(job)}, {result['failed']} failed)"
     elif result.get("retcode") and not result["error"]:
         headline += f" (exit status {result['retcode']})"
     click.secho(headline, fg="green" if is_fine else "red", bold=True)
@@ -181,6 +191,8 @@ def _details(result: Mapping[str, Any], verbose: bool) -> Iterator[str]:
     if not result["up"] and not result["finished_at"]:
         has_begun = result["status"] not in ("waiting", "pending")
         yield f"The host is down. It {'reports when' if has_begun else 'runs the job if'} it is back in time."
+    elif result["status"] == "pending":
+        yield "The host has not begun. It still may, until the job expires."
 
 
 def _print_summary(job: "Job") -> None:

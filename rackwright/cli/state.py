@@ -96,10 +96,11 @@ def drift(client: "Client", as_json: bool) -> None:
         output.print_json(drifted)
     else:
         tested = sum(each["drift"] is not None for each in standings)
+        verdict = "No drift" if tested else "Nothing is known"
         output.print_table(
             ("SLS", "ID", "Function", "Job", "Hosts"),
             ((*row, ", ".join(names)) for row, names in sorted(rows.items())),
-            empty=f"No drift. {tested} of {len(standings)} host(s) were tested since their last highstate.",
+            empty=f"{verdict}: {tested} of {len(standings)} host(s) were tested since their highstate.",
         )
     sys.exit(int(bool(drifted)))
 
@@ -158,7 +159,9 @@ def _grains_of(name: str) -> str:
 
 
 def _needs(host: Mapping[str, Any]) -> list[str]:
-    needs = ["to be enabled"] * (not host["enabled"])
+    needs = [f"a look, as it is disabled: {(host['disabled_reason'] or 'no reason').rstrip('.')}"] * (
+        not host["enabled"]
+    )
     needs += ["a highstate that succeeds, to get work"] * (host["gated"] and not host["converged"])
     return needs + [f"approval of {', '.join(host['unapproved'])}"] * bool(host["unapproved"])
 

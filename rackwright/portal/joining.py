@@ -11,7 +11,7 @@ from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict, NotFound
 from scheduler import aggregates, hosts, memberships
 from scheduler.ledger import stamps
-from state_api import standing
+from state_api import standing, stopping
 
 
 def join(
@@ -31,6 +31,7 @@ def join(
     if terms.rejoin_host_uuid:
         host = hosts.get(conn, terms.rejoin_host_uuid)
         adoption.readopt(conn, host, signals)
+        stopping.abandon(conn, host.uuid)
         standing.start_over(conn, host)
         events.record(
             conn, hosts.subject(host), "rejoined", f"Joined again from {address}, with a new credential."

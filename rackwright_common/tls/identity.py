@@ -42,8 +42,14 @@ class Identity:
         self._issued = functools.lru_cache(64)(self._issue)
         self._changed_at = self._last_change()
         self._operators = self._load() if self._cert else None
-        if self._ca:
-            self.authority()
+        if self._operators and (pem := self.authority()) and (why := _why_untrusted(self._operators, pem)):
+            raise SetupError(f"[ssl] {self._cert} does not verify with ca_file: {why}.")
+        if (
+            self._cert
+            and (copy := runtime.state_path / AUTHORITY_FILE).exists()
+            and not self.authority_file()
+        ):
+            copy.unlink()
 
     def authority(self) -> str | None:
         """What clients are to trust, in PEM. None if it is whatever their system trusts."""
@@ -118,3 +124,18 @@ def _server_context() -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version, context.num_tickets = ssl.TLSVersion.TLSv1_2, 0
     return context
+
+
+def _why_untrusted(server: ssl.SSLContext, authority: str) -> str | None:
+    """As a host would find it. One that has expired is not refused, so that the service still starts."""
+    up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
+    trusting = ssl.create_default_context(cadata=authority)
+    trusting.check_hostname = False
+    client = trusting.wrap_bio(down, up)
+    try:
+        for side in (client, server.wrap_bio(up, down, server_side=True), client):
+            with suppress(ssl.SSLWantReadError):
+                side.do_handshake()
+    except ssl.SSLCertVerificationError as error:
+        return None if "expired" in error.verify_message else error.verify_message
+    return None

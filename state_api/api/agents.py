@@ -77,10 +77,6 @@ class OwnFacts(Output):
     facts: dict[str, Any]
 
 
-class PillarQuery(LenientInput):
-    env: ShortText | None = None
-
-
 class Pillar(Output):
     rendered: str  # See host.exact_json.
 
@@ -117,7 +113,9 @@ def list_open_jobs(call: Call) -> OpenJobs:
 def start_job(call: Call, job_uuid: str, body: Start) -> Instructions:
     with call.db.write() as conn:
         job = results.start(conn, call.runtime, job_uuid, call.host_uuid, body.step)
-        function, words = Invocation.of(call.runtime.vault, job, body.step)
+    if job is None:
+        raise Conflict(f"It is too late to start the job {job_uuid}.", code="too_late")
+    function, words = Invocation.of(call.runtime.vault, job, body.step)
     return Instructions(function=function, words=list(words), options=job.options or {}, timeout=job.timeout)
 
 
@@ -128,14 +126,14 @@ def report_result(call: Call, job_uuid: str, body: results.Report) -> None:
 
 
 @routes.post("/v1/agent/jobs/<job_uuid>/pillar", AGENT, slow=True)
-def render_pillar(call: Call, job_uuid: str, body: PillarQuery) -> Pillar:
+def render_pillar(call: Call, job_uuid: str) -> Pillar:
     with call.db.read() as conn:
         job, part = results.running(conn, job_uuid, call.host_uuid)
         host, grains = hosts.get(conn, call.host_uuid), {}
         if job.pillar_digest:
             known = facts.Fleet(conn, call.conf, host.uuid).of(host)
             grains = dict(targeting.member(host, known, standing.find(conn, host.uuid)).approved)
-    terms = Invocation.of(call.runtime.vault, job, part.step).pillar_terms | {"hosts_env": body.env}
+    terms = Invocation.of(call.runtime.vault, job, part.step).pillar_terms
     try:
         return Pillar(rendered=call.runtime.part(Sandbox).pillar(job.pillar_digest, grains, terms))
     except Conflict as failure:

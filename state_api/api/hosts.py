@@ -28,6 +28,7 @@ class HostStanding(Output):
     name: str
     up: bool
     enabled: bool
+    disabled_reason: str | None
     gated: bool  # It gets work only while it is converged.
     converged: bool
     highstate_job: str | None = None

@@ -18,7 +18,7 @@ from rackwright_common.http.models import Input, Instant, Label, Output, Paged, 
 from rackwright_common.http.routes import Routes
 from scheduler import hosts
 from scheduler.ledger import stamps
-from state_api import jobs, parts, results, targeting
+from state_api import jobs, parts, stopping, targeting
 from state_api.host.protocol import applies_states
 from state_api.invocations import Invocation
 from state_api.rollout_terms import Terms
@@ -123,6 +123,7 @@ class Matched(Output):
 
 class StartedJob(JobProgress):
     skipped: dict[str, str] = Field(default={})
+    undecided: list[str] = Field(default=[])  # The skipped hosts that the target may well have meant.
     warning: str | None = None
 
 
@@ -169,11 +170,14 @@ def retry_job(call: Call, ident: str, body: Retry) -> StartedJob:
     return _create(call, order._replace(uuid=body.uuid))
 
 
-@routes.post("/v1/jobs/<ident>/cancel", CREATE, also=(READ_RESULT,))
+@routes.post("/v1/jobs/<ident>/cancel", CREATE, also=(EXEC, READ_RESULT))
 def cancel_job(call: Call, ident: str) -> JobProgress:
     with call.db.write() as conn:
-        results.cancel(conn, uuid := jobs.named(conn, ident).uuid)
-        return JobProgress(**_progress(call, conn, jobs.get(conn, uuid)))
+        if jobs.runs_commands((job := jobs.named(conn, ident)).function):
+            call.require(EXEC)
+        stopping.cancel(conn, job.uuid)
+    with call.db.read() as conn:
+        return JobProgress(**_progress(call, conn, jobs.get(conn, job.uuid)))
 
 
 @routes.get("/v1/jobs", READ)
@@ -225,7 +229,12 @@ def _create(call: Call, order: jobs.Order) -> StartedJob:
             conn, call.runtime, order, snapshot, selection.hosts
         )
     with call.db.read() as conn:
-        return StartedJob(**_progress(call, conn, job), skipped=selection.skipped, warning=warning)
+        return StartedJob(
+            **_progress(call, conn, job),
+            skipped=selection.skipped,
+            undecided=selection.undecided,
+            warning=warning,
+        )
 
 
 def _fields(job: Row, counts: Counter[str], away: int) -> dict[str, Any]:

@@ -17,6 +17,7 @@ LOG = logging.getLogger(__name__)
 
 _SURVEY_SECONDS = 120
 _STOP_SECONDS = 6
+_NEVER_BEGUN = {"interrupted": True, "error": "The host lost touch before it began. Nothing was run."}
 
 
 class StateJobs(Duty):
@@ -51,8 +52,8 @@ class StateJobs(Duty):
                 continue
             # If the server saw it begin and there is no entry, then the journal was lost.
             result = self._place.journal.read(name, None if job["status"] == "pending" else INTERRUPTED)
-            if result or job["cancelled"]:
-                self._report(job, result or INTERRUPTED)
+            if result or job["cancelled"] or job["status"] == "lost":
+                self._report(job, result or _NEVER_BEGUN)
             else:
                 new.append(JobRun(self._place, job))
         self._begin(new)
@@ -95,6 +96,7 @@ class StateJobs(Duty):
                 del self._runs[run.name]
                 run.ended.set()
                 if not is_settled:  # `run` is tried until it works.
+                    self._stopping.wait(0.25)
                     self.due.set()
 
     def _report(self, job: Mapping[str, Any], result: Mapping[str, Any]) -> None:

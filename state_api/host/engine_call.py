@@ -32,9 +32,9 @@ class Agent:
     def note_custom_grains(self, grains: Mapping[str, Any]) -> None:
         self._ask("custom_grains", grains=protocol.storable(grains))
 
-    def pillar(self, env: str | None, secrets: Secrets) -> dict[str, Any]:
+    def pillar(self, secrets: Secrets) -> dict[str, Any]:
         try:
-            rendered = exact_json.loads(self._ask("pillar", env=env))
+            rendered = exact_json.loads(self._ask("pillar"))
         except Refusal as refusal:
             raise PillarRefusal(*refusal.messages) from None
         for secret in rendered["secrets"]:
@@ -85,6 +85,8 @@ def perform(agent: Agent) -> None:
     except (Refusal, OSError, KeyboardInterrupt) as error:
         outcome = calls.ended_by(error)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if outcome.is_refusal and outcome.status == calls.INTERRUPTED:
+        warnings += outcome.reply[1:]  # What the command had printed.
     result = _result(outcome, secrets) | {"warnings": secrets.mask(warnings)}
     write_atomically(journal, json.dumps(protocol.storable(result)))
     if "interrupted" not in result and any(each["changes"] for each in result.get("states", {}).values()):

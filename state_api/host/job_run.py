@@ -117,7 +117,7 @@ class JobRun:
         if what == "facts":
             return json.dumps(self._ask("GET", "/v1/agent/facts")["facts"])
         if what == "pillar":
-            return self._ask("POST", f"{self._path}/pillar", terms)["rendered"]
+            return self._ask("POST", f"{self._path}/pillar")["rendered"]
         if what == "read_mine":
             return self._ask("POST", f"{self._path}/mine", terms)["values"]
         if what == "write_mine":

@@ -31,6 +31,7 @@ class OwnGrains:
         except Refusal as refusal:
             raise SetupError(str(refusal)) from None
         grains = merged(merged(core_grains(self._host.name), self._last_custom()), static) | self.fixed
+        grains |= {name: options[name] for name in protocol.ENVIRONMENT_OPTIONS if options.get(name)}
         return dict(protocol.storable({key: value for key, value in grains.items() if key not in _PASSING}))
 
     def note_custom(self, grains: dict[str, Any]) -> None:

@@ -38,7 +38,7 @@ class Sandbox:
         runtime.on_close(self._close)
 
     def pillar(self, digest: str | None, grains: Mapping[str, Any], terms: Mapping[str, Any]) -> str:
-        """`pillar` and `secrets`, as exact JSON. `terms` may have `pillarenv`, `hosts_env` and `pillar`."""
+        """`pillar` and `secrets`, as exact JSON. `terms` may have `pillarenv`, `saltenv` and `pillar`."""
         if digest is None:
             return _NO_PILLAR
         return self._ask(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from state_api.host import exact_json
+from state_api.host.protocol import ENVIRONMENT_OPTIONS
 from state_api.sandbox import confinement
 from state_engine import config, targets
 from state_engine.errors import Refusal
@@ -38,7 +39,9 @@ def perform(request: Mapping[str, Any], *, may_run_commands: bool) -> str:
         "file_roots": bundle["modules"] if may_run_commands else {},
         "cachedir": str(folder / "compiled"),
     }
-    options["pillarenv"] = terms.get("pillarenv") or options.get("pillarenv") or terms.get("hosts_env")
+    for name in ENVIRONMENT_OPTIONS:
+        if value := terms.get(name) or options.get(name) or request["grains"].get(name):
+            options[name] = value
     options["lock_file"] = str(folder / "lock")
     made = config.configured(folder, options)._replace(master=_NoMaster(), runs_python=may_run_commands)
     minion = Minion(made)

@@ -36,6 +36,12 @@ class Repository(NamedTuple):
             raise Conflict(f"{made} does not name a ref, or a folder within the repository.")
         return made
 
+    @property
+    def origin(self) -> str:
+        """The same for the usual ways to spell one repository's URL."""
+        place = re.sub(r"^(\w+://)?([^/]+@)?", "", self.url.lower())
+        return re.sub(r":(\d+/)?/?", "/", place).rstrip("/").removesuffix(".git").rstrip("/")
+
     def __str__(self) -> str:
         return f"{_CREDENTIALS.sub('', self.url)}#{self.ref}{f':{self.folder}' * bool(self.folder)}"
 
@@ -62,10 +68,15 @@ class Checkouts:
         if self._lock is None:
             self._cache.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = os.open(self._cache, os.O_RDONLY)
-            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            try:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | (0 if self._fetch else fcntl.LOCK_NB))
+            except BlockingIOError:
+                raise Conflict(f"{repository} is being fetched.") from None
         place = self._cache / hashlib.sha256(f"{repository.url}#{repository.ref}".encode()).hexdigest()[:32]
-        if place not in self._ready and (self._fetch or not (place / "whole").exists()):
+        if place not in self._ready and (self._fetch or not place.exists()):
             _update(place, repository)
+        elif not (place / "whole").exists():
+            raise Conflict(f"The last fetch of {repository} failed.")
         self._ready.add(place)
         if not (place / "tree" / repository.folder).is_dir():
             raise Conflict(f"{repository} has no such folder.")
@@ -107,4 +118,6 @@ def _run(repository: Repository, *words: str) -> None:
             os.killpg(process.pid, signal.SIGKILL)
             said = f"no answer within {_TIMEOUT} s."
     if process.returncode:
-        raise Conflict(f"Cannot fetch {repository}: {' '.join(_CREDENTIALS.sub('', said).split())[:500]}")
+        raise Conflict(
+            f"Cannot fetch {repository}: {' '.join(_CREDENTIALS.sub('', said).split())[:500].rstrip('.')}."
+        )

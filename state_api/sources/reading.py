@@ -52,7 +52,10 @@ class Reader:
                 _check_kinds(files, environment)
         except OSError as error:
             raise Conflict(
-                f"Cannot read {error.filename}: {error.strerror}. See [state] {self._option}."
+                f"Cannot read {error.filename}: {error.strerror}. "
+                f"See {self._option} in [state] or the master file."
+                + " A git repository here is file:///PATH#REF:FOLDER."
+                * ("#" in str(error.filename))
             ) from error
         return tree
 

@@ -1,5 +1,6 @@
 """Where the trees are, from the config file and from a Salt master's file."""
 
+import difflib
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -59,6 +60,9 @@ def load(conf: cfg.ConfigOpts) -> Settings:
     except Refusal as refusal:
         hint = " Name git repositories in file_roots and pillar_roots, as URL#REF:FOLDER."
         raise Conflict(f"{refusal}{hint * bool(re.search('gitfs|ext_pillar', str(refusal)))}") from None
+    for name in ("file_roots", "pillar_roots", "nodegroups"):
+        if name not in given and (near := difflib.get_close_matches(name, list(map(str, given)), 1, 0.89)):
+            raise Conflict(f"{path}: there is no option {near[0]}. Did you mean {name}?")
     files, pillar = (_roots(conf, option, given, path) for option in ("file_roots", "pillar_roots"))
     for name, group in given.get("nodegroups", {}).items():
         if not isinstance(group, str | list):

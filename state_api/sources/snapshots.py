@@ -43,12 +43,14 @@ def take(runtime: Runtime, *, needs_states: bool = True, fetch: bool = True) -> 
             _folders(roots, checkouts, spare) for roots in (where.file_roots, where.pillar_roots)
         )
         private = {folder.path: "in the pillar" for folders in pillars.values() for folder in folders}
+        private |= dict.fromkeys(_pillar_in_other_checkouts(where, checkouts), "in the pillar")
         private |= {
             runtime.state_path: "in the state folder",
             Path(where.pillar_options["gpg_keydir"]): "a key",
         }
         tree = Reader("file_roots", MAX_TREE_BYTES, private, where.follows_links).read(files)
         pillar = Reader("pillar_roots", MAX_PILLAR_BYTES, {}, where.follows_links).read(pillars)
+    _refuse_copy(tree, pillar)
     bundle = _bundle(tree, pillar, where.pillar_options) if pillar.contents else None
     pillar_digest = runtime.vault.fingerprint(bundle.decode()) if bundle else None
     with runtime.db.write() as conn:
@@ -139,6 +141,33 @@ def _folders(
         ]
         for name, own in roots.items()
     }
+
+
+def _pillar_in_other_checkouts(where: settings.Settings, checkouts: Checkouts) -> list[Path]:
+    """A repository's folder of pillar is there too under its other refs."""
+    files, pillars = (
+        [root for own in roots.values() for root in own if isinstance(root, Repository)]
+        for roots in (where.file_roots, where.pillar_roots)
+    )
+    return [
+        checkouts.top_of(each) / pillar.folder
+        for each in files
+        for pillar in pillars
+        if pillar.folder and pillar.origin == each.origin
+    ]
+
+
+def _refuse_copy(tree: Tree, pillar: Tree) -> None:
+    """Paths do not show that a folder is a clone of the pillar's repository, or that two refs are one."""
+    for secret in (files for files in pillar.manifest.values() if len(files) > 1):
+        for environment, files in tree.manifest.items():
+            first = min(secret)
+            for prefix in (name.removesuffix(first) for name in files if name.endswith(first)):
+                if all(files.get(prefix + name, "-")[:64] == entry[:64] for name, entry in secret.items()):
+                    raise Conflict(
+                        f"{prefix or 'The top'} in the environment {environment} is a copy of the pillar, "
+                        "but every host can read the file_roots."
+                    )
 
 
 def _bundle(tree: Tree, pillar: Tree, options: Mapping[str, Any]) -> bytes:

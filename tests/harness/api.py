@@ -357,8 +357,8 @@ class ScriptedHost(Http):
         self.put(f"/state/v1/agent/jobs/{job['uuid']}/result", {"step": job["step"], **report})
         return job
 
-    def pillar(self, job, **query):
-        reply = self.post(f"/state/v1/agent/jobs/{job}/pillar", query)
+    def pillar(self, job):
+        reply = self.post(f"/state/v1/agent/jobs/{job}/pillar")
         return exact_json.loads(reply["rendered"])["pillar"]
 
     def desired(self):

@@ -20,6 +20,7 @@ from rackwright_common.tls.authority import Authority
 from tests.harness import network
 from tests.harness.api import Http, User
 from tests.harness.commands import RACKWRIGHT, environment, run
+from tests.harness.servers import sqlite_only
 from tests.harness.site import Site
 
 
@@ -61,7 +62,7 @@ def test_the_ca_is_made_at_first_need_and_outlasts_a_restart(site, admin, tmp_pa
         Http(secure(site)).get("/healthz")
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@sqlite_only
 def test_neither_a_token_nor_a_credential_goes_to_a_server_with_another_ca(site, admin, stranger, tmp_path):
     token = admin.join_token()
     with pytest.raises(SetupError, match="so the token was not sent"):
@@ -76,7 +77,7 @@ def test_neither_a_token_nor_a_credential_goes_to_a_server_with_another_ca(site,
         link.call("portal", "GET", "/healthz")
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@sqlite_only
 def test_the_operators_certificate_is_checked_served_and_renewed(start_site, stranger, tmp_path):
     issuer, certificate = Authority(stranger.runtime), tmp_path / "server.pem"
     (tmp_path / "ca.crt").write_text(issuer.pem)
@@ -91,7 +92,13 @@ def test_the_operators_certificate_is_checked_served_and_renewed(start_site, str
         with pytest.raises(SetupError, match=why):
             start_site(config)
     certificate.write_text("".join(one))
-    site = start_site(config)
+    site = start_site()
+    site.admin.join_token()
+    site.stop()
+    with pytest.raises(SetupError, match="does not verify with ca_file"):
+        site.start(config.replace("ca.crt", "state/ca.pem"))
+    site.start(config)
+    assert (site.state_dir / "ca.pem").read_text() == issuer.pem
     assert join(tmp_path, secure(site), site.admin.join_token()).name == "h"
     for text in ("".join(other), "half written"):
         certificate.write_text(text)

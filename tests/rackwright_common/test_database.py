@@ -389,3 +389,56 @@ def test_nodes_from_the_first_schema_come_through_whole_even_if_the_migration_is
         until(lambda: admin.get("/placement/resource_providers")["resource_providers"])
         admin.post("/v1/introspection/old/data/unprocessed")
         assert admin.inspected("old")["properties"]["cpus"] == 4
+
+
+def test_jobs_of_the_fifth_schema_come_through_whole_even_if_the_migration_is_repeated(
+    empty, tmp_path, database_url
+):
+    migrate(empty, "0005")
+    host, job = (f"11111111-2222-3333-4444-55555555555{number}" for number in range(2))
+    moment, states = datetime.now(UTC), {"a": {"result": False}}
+    asked = {
+        "uuid": job,
+        "target": "*",
+        "sls": ["a", "b"],
+        "test": True,
+        "tree_digest": "d",
+        "created_at": moment,
+    }
+    ended = {
+        "status": "failed",
+        "total": 1,
+        "changed": 0,
+        "failed": 1,
+        "states": states,
+        "finished_at": moment,
+    }
+    insert(
+        empty,
+        [
+            ("resource_providers", {"uuid": host, "name": "h", "generation": 1, "root_uuid": host}),
+            ("root_stamps", {"root_uuid": host, "stamp": 0, "revision": 0}),
+            (
+                "hosts",
+                {
+                    "uuid": host,
+                    "name": "h",
+                    "enabled": True,
+                    "up": True,
+                    "work_version": 0,
+                    "joined_at": moment,
+                },
+            ),
+            ("heartbeats", {"host_uuid": host, "seen_at": moment}),
+            ("state_trees", {"digest": "d", "manifest": {"base": {}}}),
+            ("state_jobs", asked),
+            ("state_results", {"job_uuid": job, "host_uuid": host, **ended}),
+        ],
+    )
+    migrate(empty, "0006")
+    with empty.write() as conn:
+        conn.exec_driver_sql(f"UPDATE {schema.VERSION_TABLE} SET version_num = '0005'")
+    with closing(Site(tmp_path, database_url)) as site:
+        shown = site.admin.job(job)
+        assert (shown["function"], shown["arguments"]) == ("state.apply", ["a,b", "test=True"])
+        assert site.admin.result(job, "h")["states"] == states

@@ -16,6 +16,8 @@ from rackwright_common.reconciler import tasks
 from state_api import pruning, results
 from state_api.sources import reading
 from state_api.tables import state_files, state_jobs, state_pillars, state_trees
+from tests.harness.api import ScriptedHost
+from tests.harness.servers import sqlite_only
 from tests.harness.waiting import until
 
 TREE = {
@@ -69,6 +71,7 @@ def test_a_tree_converges_and_the_second_run_changes_nothing(site, admin):
         assert [len((each.state_dir / "reloads").read_text().split()) for each in machines] == [reloads, 1]
 
 
+@sqlite_only
 def test_a_host_that_was_away_applies_the_tree_as_it_was_when_the_job_began(site, admin):
     [machine] = site.start_machines("web1")
     machine.stop_agent()
@@ -80,6 +83,7 @@ def test_a_host_that_was_away_applies_the_tree_as_it_was_when_the_job_began(site
     assert (machine.state_dir / "etc/web.conf").read_text() == "server_name web1;\n"
 
 
+@sqlite_only
 def test_errors_timeouts_and_odd_output_come_back_as_results(site, admin):
     site.start_machines("h")
     site.write_states(
@@ -99,6 +103,8 @@ def test_errors_timeouts_and_odd_output_come_back_as_results(site, admin):
 
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
+@pytest.mark.slow
+@sqlite_only
 def test_a_command_is_not_run_again_after_its_agent_ended_in_the_middle(site, admin, spawn, tmp_path, ending):
     runs, release = tmp_path / "runs", tmp_path / "release"
     linger = f"for i in $(seq 600); do [ -e {release} ] || sleep 0.1; done"
@@ -122,6 +128,7 @@ def test_a_command_is_not_run_again_after_its_agent_ended_in_the_middle(site, ad
     assert runs.read_text() == shell
 
 
+@sqlite_only
 def test_a_result_outlasts_an_outage_of_the_server_and_a_restart_of_the_agent(site, admin, tmp_path):
     [machine], runs, release = site.start_machines("h"), tmp_path / "runs", tmp_path / "release"
     site.write_states(
@@ -150,12 +157,13 @@ def test_a_job_expires_for_a_host_that_never_comes_and_is_no_other_hosts_busines
     assert "too late" in host.refusal(409, "POST", f"/state/v1/agent/jobs/{job}/start", {})
 
 
+@sqlite_only
 def test_a_job_that_cannot_start_says_why(site, admin, tmp_path, monkeypatch):
     def refusal(status, target="*"):
         return admin.refusal(status, "POST", "/state/v1/jobs", {"target": target})
 
     admin.add_host("web1")
-    assert "[state] file_roots" in refusal(409)
+    assert "file_roots in [state]" in refusal(409)
     site.write_states(TREE)
     assert "matches none of the 1 hosts. Did you mean web1?" in refusal(400, "wbe1")
     (link := site.state_dir / "states/secrets").symlink_to(site.state_dir / "clouds.yaml")
@@ -165,6 +173,7 @@ def test_a_job_that_cannot_start_says_why(site, admin, tmp_path, monkeypatch):
     assert "web/init.sls is over the tree's limit" in refusal(409)
 
 
+@sqlite_only
 def test_a_glob_skips_hosts_that_are_not_enabled_but_their_name_reaches_them(site, admin):
     admin.add_host("old")
     new = admin.add_host("new", enable=False)
@@ -178,6 +187,7 @@ def test_a_glob_skips_hosts_that_are_not_enabled_but_their_name_reaches_them(sit
     assert [job["uuid"] for job in new.get("/state/v1/agent/jobs")["jobs"]] == [named]
 
 
+@sqlite_only
 def test_following_a_job_outlasts_a_restart_of_the_server(site, admin):
     host, client = admin.add_host("h"), Client(clouds.find(None, site.state_dir))
     site.write_states(TREE)
@@ -191,6 +201,7 @@ def test_following_a_job_outlasts_a_restart_of_the_server(site, admin):
         assert following.result()[-1]["counts"] == {"succeeded": 1}
 
 
+@sqlite_only
 def test_functions_take_salts_arguments_and_equal_results_fold(site, admin):
     site.start_machines("a", "b")
 
@@ -207,7 +218,7 @@ def test_functions_take_salts_arguments_and_equal_results_fold(site, admin):
 
 def test_a_command_is_for_admins_and_is_logged_without_its_secrets_or_output(site, admin):
     host, reader = admin.add_host("h"), site.add_user("reader", "reader", None)
-    job = admin.execute("h", "cmd.run", "backup", "env={DB_PASSWORD: hunter2hunter2}")
+    job = admin.execute("h", "cmd.run", "backup", "env={URL: 'db://u:hunter2@h'}", "stdin=hunter2!")
     assert "hunter2" in host.run_job(returned="the-output")["words"][1]
     assert [event["actor"] for event in admin.events(job)] == ["admin"]
     assert "cmd.run backup" in admin.story(job)
@@ -229,21 +240,24 @@ def test_a_repeated_request_and_a_repeated_result_change_nothing(admin):
 def test_a_ping_overtakes_a_running_command_which_cancelling_stops(site, admin, tmp_path):
     site.start_machines("busy")
     away = admin.add_host("away")
-    job = admin.execute("*", "cmd.run", f"echo $$ > {tmp_path}/pid; sleep 600")
+    job = admin.execute("*", "cmd.run", f"echo so far; sleep 0.2; echo $$ > {tmp_path}/pid; sleep 600")
     shell = until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text().strip())
     assert admin.result(admin.execute("busy", "test.ping"), "busy")["returned"] is True
     admin.post(f"/state/v1/jobs/{job}/cancel")
     assert admin.finished(job) == {"away": "cancelled", "busy": "cancelled"}
+    assert admin.result(job, "busy")["note"] == "Its output so far:\nso far"
     assert (Path(f"/proc/{shell}").exists(), away.open_jobs()) == (False, [])
 
 
 def test_a_retry_goes_to_the_hosts_that_did_not_succeed(site, admin):
-    good, bad = admin.add_host("good"), admin.add_host("bad")
+    good, bad, gone = map(admin.add_host, ("good", "bad", "gone"))
     site.write_states(TREE)
     job = admin.apply_states(sls=["web"], test=True)
     good.run_job()
     assert "Wait for the others" in admin.refusal(409, "POST", f"/state/v1/jobs/{job}/retry", {})
     bad.run_job(False)
+    gone.run_job(False)
+    admin.delete("/identity/hosts/gone/credential")
     again = admin.post(f"/state/v1/jobs/{job}/retry", {})
     assert (admin.statuses(again["uuid"]), bad.begin()["words"]) == ({"bad": "pending"}, ["web", "test=True"])
 
@@ -279,3 +293,29 @@ def test_old_jobs_are_pruned_with_the_files_that_only_they_needed(site, admin):
 
     until(lambda: stored(state_files.c.content) == {b"shared", b"unfinished", b"new"})
     assert (stored(state_jobs.c.uuid), len(stored(state_pillars.c.digest))) == (set(uuids[1:]), 2)
+
+
+@pytest.mark.slow
+@sqlite_only
+def test_an_agent_says_so_if_it_never_began_a_job_that_the_server_has_given_up(site, admin, monkeypatch):
+    monkeypatch.setattr(results, "_TIME_TO_REPORT", -1)
+    [machine], host = site.start_machines("h"), ScriptedHost(site.url, "h")
+    machine.stop_agent()
+    host.token = json.loads((machine.state_dir / "identity.json").read_text())["credential"]
+    job = admin.execute("h", "test.ping", timeout=1)
+    (machine.state_dir / "states/journal" / host.begin()["uuid"]).write_text("null")
+    assert admin.finished(job) == {"h": "lost"}
+    machine.start_agent()
+    until(lambda: admin.statuses(job) == {"h": "interrupted"})
+    assert "Nothing was run" in admin.result(job, "h")["error"]
+
+
+@sqlite_only
+def test_waiting_ends_for_a_host_that_never_begins_a_function(site, admin, monkeypatch):
+    monkeypatch.setattr(state_runs, "_SILENCE", 0.1)
+    admin.add_host("h")
+    client = Client(clouds.find(None, site.state_dir))
+    *_, last = state_runs.progress(
+        client, state_runs.start(client, "/v1/jobs", {"target": "h", "function": "test.ping"})
+    )
+    assert [(host["name"], host["status"]) for host in last["hosts"]] == [("h", "pending")]

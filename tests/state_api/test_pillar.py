@@ -5,8 +5,12 @@ import json
 import pytest
 import sqlalchemy as sa
 
+from inspector.host import collector
+from rackwright.simulator import hardware
 from state_api.tables import state_files, state_pillars
+from tests.harness.servers import sqlite_only
 from tests.harness.site import write_files
+from tests.harness.waiting import until
 
 PILLAR = {
     "top.sls": "base:\n  '*': [common]\n  'role:db':\n    - match: grain\n    - db\n"
@@ -18,10 +22,10 @@ PILLAR = {
 }
 
 
-def pillar_of(admin, host, *words, **query):
+def pillar_of(admin, host, *words):
     job = admin.execute(host.name, "pillar.items", *words)
     host.post(f"/state/v1/agent/jobs/{job}/start", {})
-    return host.pillar(job, **query)
+    return host.pillar(job)
 
 
 def failure_of(admin, host):
@@ -55,12 +59,14 @@ def test_a_lie_after_joining_changes_no_pillar_until_it_is_approved(site, admin)
         assert "only-for" not in str([conn.execute(sa.select(t)).all() for t in (state_pillars, state_files)])
 
 
+@sqlite_only
 def test_a_grain_cannot_add_lines_to_a_pillar_file(site, admin):
     site.write_pillar(PILLAR | {"common.sls": "site: {{ grains.get('site', 'none') }}\n"})
     host = admin.add_host("h").report_grains(site="x\ninclude: [db]")
     assert pillar_of(admin, host) == {"site": "none"}
 
 
+@sqlite_only
 def test_a_job_keeps_the_pillar_that_it_began_with(site, admin):
     site.write_pillar(PILLAR)
     host = admin.add_host("h")
@@ -70,7 +76,7 @@ def test_a_job_keeps_the_pillar_that_it_began_with(site, admin):
     assert (host.pillar(job)["name"], pillar_of(admin, host)["name"]) == ("h", "later")
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@sqlite_only
 def test_rendering_is_bounded_and_kept_from_the_server(start_site, tmp_path, monkeypatch):
     monkeypatch.setenv("OS_DATABASE__CONNECTION_DEBUG", "0")
     site = start_site("[state]\npillar_timeout = 1\npillar_memory_mb = 400\n")
@@ -133,6 +139,7 @@ def test_a_credential_reaches_only_its_own_host_and_a_revoked_one_nothing(site, 
     db.get("/placement/agent/work?after=0&wait=0", expect=401)
 
 
+@sqlite_only
 def test_no_root_or_link_puts_the_pillar_or_the_state_folder_into_the_tree(site, admin, tmp_path):
     admin.add_host("h")
     write_files(tmp_path / "srv", {"top.sls": "", "pillar/db.sls": "secret"})
@@ -147,11 +154,18 @@ def test_no_root_or_link_puts_the_pillar_or_the_state_folder_into_the_tree(site,
     }
     assert "is in the pillar, but every host can read" in refusal(**nested)
     assert "is in the state folder" in refusal(file_roots={"base": [str(tmp_path)]})
+    write_files(
+        tmp_path, {f"{name}/{file}": file for name in ("p", "s/copy") for file in ("top.sls", "db.sls")}
+    )
+    copied = {"file_roots": {"base": [f"{tmp_path}/s"]}, "pillar_roots": {"base": [f"{tmp_path}/p"]}}
+    assert "copy/ in the environment base is a copy of the pillar" in refusal(**copied)
     site.write_states({"top.sls": ""})
     (site.state_dir / "states/link").symlink_to("../clouds.yaml")
     assert "is in the state folder" in refusal(fileserver_followsymlinks=True)
 
 
+@pytest.mark.slow
+@sqlite_only
 def test_a_host_uses_its_pillar_without_showing_secrets_and_reads_no_path_outside_the_tree(site, admin):
     [machine] = site.start_machines("h")
     site.write_pillar({"top.sls": "base: {h: [db]}", "db.sls": "db_password: only-for-db\n"})
@@ -167,3 +181,26 @@ def test_a_host_uses_its_pillar_without_showing_secrets_and_reads_no_path_outsid
     outcomes = [admin.result(admin.apply_states(sls=[name]), "h") for name in "ab"]
     assert [each["status"] for each in outcomes] == ["succeeded", "failed"]
     assert (target.read_text(), "only-for-db" in json.dumps(outcomes)) == ("x=only-for-db\n", False)
+
+
+@sqlite_only
+def test_hardware_that_a_host_reports_cannot_add_lines_to_a_pillar_file(site, admin):
+    site.write_pillar(PILLAR | {"common.sls": "model: {{ grains.rackwright.hardware.get('firmware') }}\n"})
+    host = admin.add_host("h")
+    report = collector.collect(hardware.write(site.folder / "m", hardware.CPU_SERVER, 1), "h")
+    report["inventory"]["system_vendor"]["firmware"] = {"version": "x\ninclude: [db]"}
+    host.put("/introspection/v1/agent/inventory", report)
+    until(lambda: admin.node("h")["properties"])
+    assert pillar_of(admin, host.report_grains()) == {"model": "None"}
+
+
+@sqlite_only
+def test_a_hosts_pillar_environment_is_pinned_with_its_grains(site, admin):
+    roots = {"pillar_roots": {name: [name] for name in ("base", "dev")}}
+    files = {f"{name}/top.sls": f"{name}: {{'*': [db]}}" for name in ("base", "dev")}
+    write_files(
+        site.state_dir,
+        files | {"master": json.dumps(roots), "base/db.sls": "a: live", "dev/db.sls": "b: toy"},
+    )
+    host = admin.add_host("h").report_grains(pillarenv="dev").report_grains(pillarenv="base")
+    assert (pillar_of(admin, host), pillar_of(admin, host, "pillarenv=base")) == ({"b": "toy"}, {"a": "live"})

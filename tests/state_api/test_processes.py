@@ -119,7 +119,7 @@ def test_commands_fold_results_and_count_a_silent_host_as_a_failure(fleet):
     assert fleet.command("job", "retry", slow, "--async").stdout.strip() != slow
 
     fleet.command("exec", "b", "grains.setval", "role", "db")
-    assert "Skipped b: " in fleet.command("exec", "-G", "role:web", "test.ping").stderr
+    assert "Skipped b: " in fleet.command("exec", "-G", "role:web", "test.ping", expect=1).stderr
     assert re.search('b +role +"web" +"db"', fleet.command("state", "grains", "b").stdout)
     assert "--yes" in fleet.command("state", "approve", "b", input="", expect=2).stderr
     fleet.command("state", "approve", "--all", "--yes")

@@ -2,6 +2,8 @@
 
 import pytest
 
+from state_api import results
+from tests.harness.servers import sqlite_only
 from tests.harness.waiting import until
 
 
@@ -17,6 +19,8 @@ def turn_of(admin, job, *names):
     )
 
 
+@pytest.mark.slow
+@sqlite_only
 def test_a_broken_state_stops_at_the_canary_and_a_retry_finishes_the_rollout(site, admin):
     machines = site.start_machines("a", "b", "c")
     touch = "{{ grains.agent_state_dir }}/touched:\n  file.managed:\n    - contents: x\n"
@@ -39,6 +43,7 @@ def test_batches_slide_survive_a_restart_and_stop_past_the_budget(site, admin, f
     site.stop()
     site.start()
     turn_of(admin, job, "b", "c")
+    hosts["b"].begin()
     hosts["c"].run_job(False)
     until(lambda: admin.job(job)["stopped"])
     hosts["b"].run_job()
@@ -53,6 +58,8 @@ def test_one_zone_ends_before_the_next_begins(admin, fleet):
         hosts[ending].run_job()
 
 
+@pytest.mark.slow
+@sqlite_only
 def test_a_host_that_is_down_is_passed_over_and_expires(admin, fleet):
     hosts = fleet("a", "b")
     [service] = admin.get("/compute/v2.1/os-services", params={"host": "a"})["services"]
@@ -91,6 +98,7 @@ def test_a_host_that_is_not_empty_in_time_is_left_as_it_was(admin, fleet):
     assert "not empty in time" in result["error"]
 
 
+@pytest.mark.slow
 def test_a_reboot_converges_again_and_a_missing_gpu_keeps_the_host_disabled(start_site):
     site = start_site("[state]\ngpu_timeout = 0\n")
     admin, (a, b, _) = site.admin, site.start_machines("a", "b", "c")
@@ -103,9 +111,11 @@ def test_a_reboot_converges_again_and_a_missing_gpu_keeps_the_host_disabled(star
     boots = (a.state_dir / "boots").read_text().split()
     assert (len(boots), len(set(boots))) == (2, 2)
     assert "0000:12:00.0" in admin.result(job, "b")["error"]
+    assert admin.finished(admin.execute("b", "test.ping", rollout={"drain": True})) == {"b": "succeeded"}
     assert [admin.host(name)["enabled"] for name in "abc"] == [True, False, True]
 
 
+@sqlite_only
 def test_a_host_that_does_not_come_back_fails_the_rollout(start_site):
     site = start_site("[state]\nreboot_timeout = 1\n")
     host = site.admin.add_host("a")
@@ -116,12 +126,48 @@ def test_a_host_that_does_not_come_back_fails_the_rollout(start_site):
     assert not site.admin.host("a")["enabled"]
 
 
+@sqlite_only
 def test_terms_that_make_no_sense_are_refused(admin, fleet):
     fleet("a")
     for terms, why in (
         ({"rollout": {"batch": 0}}, "such as 10%"),
         ({"rollout": {"max_failures": "101%"}}, "such as 10%"),
         ({"rollout": {"reboot": True}, "test": True}, "a test changes nothing"),
+        ({"rollout": {"drain_deadline": 5}}, "does nothing without"),
         ({"function": "cmd.run", "test": True}, "would ignore"),
     ):
         assert why in admin.refusal(400, "POST", "/state/v1/jobs", {"target": "a", **terms})
+
+
+def test_a_host_that_is_still_draining_when_the_rollout_stops_is_given_back(admin, fleet):
+    fleet("busy")
+    admin.schedule({"VCPU": 1})
+    other = fleet("other")["other"]
+    job = admin.apply_states(rollout={"reboot": True, "batch": 2})
+    other.run_job(False)
+    assert (admin.finished(job), admin.host("busy")["enabled"]) == (
+        {"busy": "skipped", "other": "failed"},
+        True,
+    )
+
+
+def test_a_host_that_is_enabled_meanwhile_is_not_rebooted(admin, fleet):
+    host = fleet("a")["a"]
+    job = admin.apply_states(rollout={"reboot": True})
+    host.run_job()
+    admin.patch("/placement/hosts/a", {"enabled": True})
+    host.post(f"/state/v1/agent/jobs/{job}/start", {"step": 1}, expect=409)
+    assert "not rebooted" in admin.result(job, "a")["error"]
+
+
+def test_a_late_success_or_a_cancellation_gives_a_drained_host_back(admin, fleet, monkeypatch):
+    monkeypatch.setattr(results, "_TIME_TO_REPORT", -1)
+    host = fleet("a")["a"]
+    job = admin.apply_states(rollout={"drain": True}, timeout=1)
+    host.begin()
+    assert (admin.finished(job), admin.host("a")["enabled"]) == ({"a": "lost"}, False)
+    host.put(f"/state/v1/agent/jobs/{job}/result", {})
+    assert admin.host("a")["enabled"]
+    turn_of(admin, job := admin.apply_states(rollout={"drain": True}), "a")
+    assert admin.post(f"/state/v1/jobs/{job}/cancel")["counts"] == {"cancelled": 1}
+    assert admin.host("a")["enabled"]

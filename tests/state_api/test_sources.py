@@ -8,6 +8,7 @@ import pytest
 from rackwright_common.host.link import Link
 from state_api.host.tree_cache import TreeCache
 from tests.harness.commands import run
+from tests.harness.servers import sqlite_only
 from tests.harness.site import write_files
 
 
@@ -22,6 +23,7 @@ def tree_of_next_job(admin, host):
     return {env: {name: text(entry) for name, entry in files.items()} for env, files in manifest.items()}
 
 
+@sqlite_only
 def test_the_first_root_wins_and_repository_files_and_link_loops_are_left_out(start_site, tmp_path):
     write_files(tmp_path, {name: name for name in ("a/x.sls", "b/x.sls", "b/y.sls", "b/.git/config")})
     (tmp_path / "a/loop").symlink_to(".")
@@ -30,6 +32,7 @@ def test_the_first_root_wins_and_repository_files_and_link_loops_are_left_out(st
 
 
 @pytest.mark.slow
+@sqlite_only
 def test_each_job_fetches_its_refs_and_commands_outlast_a_repository_that_is_away(site, admin, tmp_path):
     def git(*words):
         run(["git", "-c", "user.name=t", "-c", "user.email=t@example.org", *words], cwd=tmp_path / "repo")
@@ -52,13 +55,20 @@ def test_each_job_fetches_its_refs_and_commands_outlast_a_repository_that_is_awa
     (tmp_path / "repo/salt/a.sls").unlink()
     commit({"salt/b.sls": "two"})
     assert tree_of_next_job(admin, host) == {"base": {"b.sls": "two"}, "prod": {"a.sls": "one"}}
+    with site.options("state", master_config=str(tmp_path / "whole")):
+        (tmp_path / "whole").write_text(
+            f"file_roots: {{base: ['{url}/#v1']}}\npillar_roots: {{base: ['{url}#main:pillar']}}"
+        )
+        assert "is in the pillar" in admin.refusal(409, "POST", "/state/v1/jobs", {"target": "h"})
     shutil.rmtree(tmp_path / "repo")
     assert f"Cannot fetch {url}#main:salt" in admin.refusal(409, "POST", "/state/v1/jobs", {"target": "h"})
     job = admin.post("/state/v1/jobs", {"target": "h", "function": "pillar.items"})
     assert "trees of the one before it" in job["warning"]
     assert host.pillar(host.begin()["uuid"]) == {"from": "git"}
+    assert "last fetch" in admin.post("/state/v1/jobs", {"target": "h", "function": "test.ping"})["warning"]
 
 
+@sqlite_only
 def test_a_host_fetches_only_the_files_that_it_lacks_or_that_are_damaged(site, admin, tmp_path):
     host, fetched = admin.add_host("h"), []
 
@@ -84,13 +94,14 @@ def test_a_host_fetches_only_the_files_that_it_lacks_or_that_are_damaged(site, a
     assert fetches() == 1
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@sqlite_only
 def test_a_master_file_that_cannot_be_followed_says_why(site, admin):
     admin.add_host("h")
     for text, why in {
         "file_roots: [/srv/salt]": "file_roots",
         "file_roots:\n  ../up: [a]": "environment named",
         "file_roots:\n  base: [missing]": "No such file",
+        "pillar_opts: false\npilar_roots: {}": "pilar_roots. Did you mean pillar_roots?",
         "gitfs_remotes: [https://example.org/r.git]": "URL#REF:FOLDER",
         "nodegroups:\n  a: {b: c}": "nodegroup a",
         "a: b\n\tc": "master:2",

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness.api import H100
+from tests.harness.servers import sqlite_only
 from tests.harness.site import write_files
 
 
@@ -50,6 +51,7 @@ def test_each_kind_of_target_finds_its_hosts(site, admin):
         assert why in admin.refusal(400, "POST", "/state/v1/matches", {"target": target, "matcher": matcher})
 
 
+@sqlite_only
 def test_a_host_cannot_claim_its_way_into_a_target_or_out_of_one_unnoticed(admin):
     admin.add_host("db").report_grains(role="db")
     admin.add_host("liar").report_grains(role="web").report_grains(role="db")
@@ -59,7 +61,7 @@ def test_a_host_cannot_claim_its_way_into_a_target_or_out_of_one_unnoticed(admin
     assert admin.matches("G@role:db", unapproved=True) == ["db", "liar"]
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@sqlite_only
 def test_static_grains_and_inspected_hardware_are_pinned_on_joining(site, admin):
     write_files(
         site.folder / "rack/h/agent/salt", {"grains": "\ufeffrole: db\r\nrackwright: {zone: lie}\r\n"}
@@ -73,9 +75,12 @@ def test_static_grains_and_inspected_hardware_are_pinned_on_joining(site, admin)
     assert admin.pinned("h")["changes"] == [{"grain": "role", "approved": "db", "current": "web"}]
 
 
+@pytest.mark.slow
+@sqlite_only
 def test_templates_read_what_other_hosts_put_in_the_mine(site, admin):
     machines = site.start_machines("db", "web")
-    mine = "mine_functions:\n  who: {mine_function: grains.get, key: id}\n"
+    mine = "sort_key: name\nmine_functions:\n  who: {mine_function: grains.get, key: id}\n"
+    mine += "  other: {mine_function: grains.get, key: role}\n"
     site.write_pillar({"top.sls": "base: {'*': [mine]}", "mine.sls": mine})
     peers = machines[1].state_dir / "peers"
     names = "{{ salt['mine.get']('*', 'who').values() | join(',') }}"
@@ -83,6 +88,7 @@ def test_templates_read_what_other_hosts_put_in_the_mine(site, admin):
     assert admin.finished(admin.execute("db", "mine.update")) == {"db": "succeeded"}
     assert admin.finished(admin.apply_states("web", sls=["a"])) == {"web": "succeeded"}
     assert peers.read_text() == "db,web\n"
+    assert "*" not in str(admin.result(admin.execute("db", "pillar.items"), "db")["returned"])
 
 
 def test_a_mine_entry_can_be_kept_to_some_readers(admin):
