@@ -12,7 +12,7 @@ chmod +x /usr/sbin/policy-rc.d
 apt-get update
 apt-get install --yes --no-install-recommends python3-jinja2 python3-yaml python3-psutil python3-venv \
     systemd-sysv udev kmod linux-image-cloud-amd64 procps iproute2 tzdata openssh-server gnupg \
-    apt-utils dnf dnf-plugins-core rpm createrepo-c </dev/null
+    apt-utils dnf dnf-plugins-core rpm createrepo-c curl dnsmasq-base nftables ipxe </dev/null
 apt-get clean
 apt-get install --yes --no-install-recommends --download-only vim git cron </dev/null
 mkdir /srv/debs
