@@ -33,6 +33,7 @@ bench: $(VENV)/.all .venv-ironic/.installed .venv-placement/.installed .venv-sal
 samples: $(VENV)/.runtime
 	$(BIN)/oslo-config-generator --namespace rackwright --wrap-width 100 --output-file etc/rackwright.conf.sample
 	$(BIN)/oslopolicy-sample-generator --namespace rackwright --output-file etc/policy.yaml.sample
+	$(BIN)/python -m rackwright.systemd_units etc/systemd
 
 clean:
 	rm -rf $(VENV) .venv-* .ramdisk .tox build dist *.egg-info
@@ -50,7 +51,7 @@ $(VENV)/.test: setup.cfg constraints.txt | $(BIN)/pip
 	@touch $@ $(VENV)/.runtime
 
 $(VENV)/.all: setup.cfg constraints.txt | $(BIN)/pip
-	$(PIP) --editable '.[test,lint,postgresql,mysql]'
+	$(PIP) --editable '.[test,lint,postgresql,mysql,keystone]'
 	@touch $@ $(VENV)/.test $(VENV)/.runtime
 
 # It is built from source, which needs gcc, pkg-config and libvirt-dev.

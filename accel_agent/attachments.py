@@ -153,6 +153,9 @@ def _resolve(conn: sa.Connection, conf: cfg.ConfigOpts, rows: Sequence[Row], fai
         events.record(conn, subject, "bind_failed", failure, "error")
     else:
         arqs.move(conn, rows, State.BOUND)
-        events.record(conn, subject, "bound", f"Bound to {', '.join(arq.address for arq in rows)}.")
+        addresses = [arq.address for arq in rows]
+        events.record(
+            conn, subject, "bound", f"Bound to {', '.join(addresses)}.", details={"addresses": addresses}
+        )
     if not is_ours:
         nova_events.queue(conn, conf, rows, failure is None)

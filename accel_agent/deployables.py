@@ -101,6 +101,18 @@ def spent(conn: sa.Connection) -> list[Row]:
     return list(conn.execute(_ALL.where(provider_table.c.spent)))
 
 
+def census(conn: sa.Connection) -> list[Row]:
+    """How many units there are of each model, in each condition."""
+    units = _ALL.where(~deployables.c.retired).subquery()
+    each = sa.select(
+        *(units.c[name] for name in ("type", "vendor_id", "product_id", "resource_class", "missing")),
+        units.c.quarantine.is_not(None).label("quarantined"),
+        units.c.holder.is_not(None).label("held"),
+        units.c.unavailable.is_not(None).label("off"),
+    ).subquery()
+    return list(conn.execute(sa.select(each, sa.func.count().label("units")).group_by(*each.c)))
+
+
 def change(conn: sa.Connection, unit: Row, **values: object) -> None:
     conn.execute(deployables.update().filter_by(id=unit.id).values(updated_at=clock.now(conn), **values))
 

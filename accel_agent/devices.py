@@ -102,7 +102,14 @@ def name(device: Row) -> str:
 def record(conn: sa.Connection, device: Row, action: str, what: str, level: events.Level = "info") -> None:
     """In its host's log. `what` completes "The GPU at ..."."""
     subject = events.Subject("host", device.host_uuid, device.hostname)
-    events.record(conn, subject, action, f"The {name(device)} {what}", level)
+    events.record(
+        conn,
+        subject,
+        action,
+        f"The {name(device)} {what}",
+        level,
+        details={"device": device.uuid, "address": device.address},
+    )
 
 
 def by_host(conn: sa.Connection, host_uuid: str | None = None) -> dict[str, list[Row]]:

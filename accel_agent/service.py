@@ -1,6 +1,6 @@
 """What the accelerator service mounts and runs."""
 
-from accel_agent import nova_events, upkeep
+from accel_agent import gauges, nova_events, upkeep
 from accel_agent.api import agents, attributes, deployables, devices, profiles, requests, root
 from accel_agent.api.listing import AcceleratorDialect
 from rackwright_common.http import error_shapes
@@ -31,4 +31,5 @@ SERVICE = Service(
     ),
     reconcilers=[*upkeep.RECONCILERS, nova_events.RECONCILER],
     start=_start,
+    gauges=gauges.read,
 )

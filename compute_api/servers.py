@@ -156,7 +156,19 @@ def move(
     elif phase == Phase.ERROR:
         values["fault"], level = events.storable(why), "error"
     change(conn, server, **values)
-    events.record(conn, subject(server), phase, why, level, may_repeat=False)
+    events.record(
+        conn,
+        subject(server),
+        phase,
+        why,
+        level,
+        may_repeat=False,
+        details={
+            "from": server.phase,
+            "host": values.get("host_name", server.host_name),
+            "project_id": server.project_id,
+        },
+    )
     if phase in RESTING:
         actions.end(conn, server.uuid, values["fault"])
     if timeout is not None:

@@ -1,6 +1,6 @@
 """What the compute service mounts and runs."""
 
-from compute_api import deadlines, placing, staging
+from compute_api import deadlines, gauges, placing, staging
 from compute_api.address_pool import Pool
 from compute_api.api import (
     accounts,
@@ -81,4 +81,5 @@ SERVICE = Service(
         staging.RECONCILER,
     ],
     start=_start,
+    gauges=gauges.read,
 )

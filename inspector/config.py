@@ -4,8 +4,7 @@ import json
 
 from oslo_config import cfg, types
 
-from inventory_api.config import network
-from rackwright_common.config import OptionGroups, Parsed
+from rackwright_common.config import OptionGroups, Parsed, network
 
 _DEFAULT_HOOKS = (
     "ramdisk_error,scheduler,root_disk_selection,validate_interfaces,capabilities,traits,pci_devices,"

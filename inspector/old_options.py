@@ -4,7 +4,7 @@ from rackwright_common.config import Predecessors
 
 _SIGN_IN = "users sign in at the portal, with the credentials in clouds.yaml."
 _ONE_DATABASE = "nodes are in this database, so no other service is called."
-_LOGGING = "only debug and log_file set up the log."
+_LOGGING = "only debug, log_file and use_json set up the log."
 
 
 def _all(reason: str, section: str, names: str) -> dict[str, str]:
@@ -22,9 +22,8 @@ PREDECESSORS = Predecessors(
         "[DEFAULT] introspection_delay": ("conductor", "power_on_interval"),
     },
     retired={
-        **_all(_SIGN_IN, "DEFAULT", "auth_strategy=keystone auth_strategy=noauth auth_strategy=http_basic"),
+        **_all(_SIGN_IN, "DEFAULT", "auth_strategy=noauth auth_strategy=http_basic"),
         **_all(_SIGN_IN, "DEFAULT", "http_basic_auth_user_file authenticate"),
-        "[keystone_authtoken] *": _SIGN_IN,
         "[ironic] *": _ONE_DATABASE,
         "[service_catalog] *": _ONE_DATABASE,
         **dict.fromkeys(
@@ -56,7 +55,7 @@ PREDECESSORS = Predecessors(
         **_all(
             _LOGGING,
             "DEFAULT",
-            "log_dir log_config_append verbose use_syslog use_stderr use_journal use_json",
+            "log_dir log_config_append verbose use_syslog use_stderr use_journal",
         ),
         **_all(_LOGGING, "DEFAULT", "default_log_levels logging_* syslog_log_facility log_date_format"),
         **_all(

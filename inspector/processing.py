@@ -18,7 +18,7 @@ from inventory_api.states import Provision, Step
 from rackwright_common import events, state_folder
 from rackwright_common.atomic_files import write_atomically
 from rackwright_common.db.columns import Row
-from rackwright_common.db.database import TRANSIENT_ERRORS, describe
+from rackwright_common.db.faults import TRANSIENT_ERRORS, describe
 from rackwright_common.errors import RackwrightError
 from rackwright_common.reconciler import tasks
 from rackwright_common.reconciler.handlers import Again, Done, Outcome, Released, Run

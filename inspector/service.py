@@ -6,7 +6,7 @@ from inspector.hooks import accelerators
 from inspector.rules.store import Rules
 from inventory_api.api import boot
 from inventory_api.boot import supervisor
-from inventory_api.reports import TASK
+from inventory_api.reports import TASK, prune
 from rackwright_common.http import error_shapes
 from rackwright_common.http.api import Api
 from rackwright_common.reconciler.handlers import Reconciler
@@ -39,6 +39,9 @@ SERVICE = Service(
         error_shape=error_shapes.plain,
         microversions=root.MICROVERSIONS,
     ),
-    reconcilers=[Reconciler(TASK, processing.process, workers=4)],
+    reconcilers=[
+        Reconciler(TASK, processing.process, workers=4),
+        Reconciler("inspector.pruning", prune, at_start=True),
+    ],
     start=_start,
 )

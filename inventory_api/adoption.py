@@ -49,20 +49,16 @@ def readopt(conn: sa.Connection, host: Row, signals: Signals) -> None:
     old, match = nodes.of_host(conn, host.uuid), _node_of_machine(conn, signals)
     if old and (match.uuid == old.uuid if match else not identity.contradicts(conn, old, signals)):
         return
-    if old:
-        nodes.refuse_if_busy(old := nodes.get(conn, old.uuid, lock=True))
-        why = f"the host {host.name} rejoined on other hardware."
-        provisioning.move(
-            conn,
-            old,
-            Provision.ENROLL,
-            None,
-            why,
-            host_uuid=None,
-            instance_uuid=old.allocation_uuid,
-            protected=False,
-        )
+    release(conn, host, f"the host {host.name} rejoined on other hardware.")
     adopt(conn, host, signals)
+
+
+def release(conn: sa.Connection, host: Row, why: str) -> None:
+    """Its node is not offered again until an operator has looked at it. Call this under the ledger's lock."""
+    if node := nodes.of_host(conn, host.uuid):
+        nodes.refuse_if_busy(node := nodes.get(conn, node.uuid, lock=True))
+        free: dict[str, Any] = {"host_uuid": None, "instance_uuid": node.allocation_uuid, "protected": False}
+        provisioning.move(conn, node, Provision.ENROLL, None, why, **free)
 
 
 def _node_of_machine(conn: sa.Connection, signals: Signals) -> Row | None:

@@ -10,6 +10,7 @@ from oslo_config import cfg
 from inventory_api import driver_secrets, drivers
 from inventory_api.drivers.interface import Bmc
 from inventory_api.signals import host_of, ip_address
+from rackwright_common.db import faults
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Invalid
 from rackwright_common.runtime import Runtime
@@ -48,6 +49,7 @@ def connected(runtime: Runtime, node: Row) -> Iterator[Bmc | None]:
         yield None
         return
     check(runtime.conf, node)
+    faults.note_effect()
     with closing(make(runtime, driver_secrets.unsealed(runtime.vault, node))) as bmc:
         yield bmc
 

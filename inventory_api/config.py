@@ -1,24 +1,15 @@
 """The inventory's options."""
 
-import ipaddress
-
-from oslo_config import cfg, types
+from oslo_config import cfg
 
 from inventory_api.boot.subnets import Subnet
-from rackwright_common.config import OptionGroups, Parsed
-
-
-def network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
-    return ipaddress.ip_network(text, strict=False)
-
-
-_NETWORKS = types.List(Parsed(network, "network"))
+from rackwright_common.config import NETWORKS, OptionGroups, Parsed
 
 OPTIONS: OptionGroups = {
     "DEFAULT": [
         cfg.Opt(
             "provisioning_networks",
-            type=_NETWORKS,
+            type=NETWORKS,
             default=[],
             help="The networks from which ramdisks are heard, such as 10.1.0.0/24. By default: loopback, the "
             "subnets of [firewall] dnsmasq_interface, and those in [dnsmasq] subnet.",
@@ -93,11 +84,17 @@ OPTIONS: OptionGroups = {
             choices=[("enroll", "It becomes a node."), ("", "It is refused.")],
             help="What happens when an unknown machine calls back.",
         ),
+        cfg.IntOpt(
+            "keep_reports_days",
+            default=365,
+            min=1,
+            help="Days that a report is kept. A node's newest from each source always stays.",
+        ),
     ],
     "discovery": [
         cfg.Opt(
             "bmc_networks",
-            type=_NETWORKS,
+            type=NETWORKS,
             default=[],
             help="The networks of your BMCs. A password goes to an address that came from a callback only if "
             "the address is in one of them.",
@@ -164,5 +161,15 @@ OPTIONS: OptionGroups = {
             "sync_period", default=15, min=0.1, help="Seconds between checks of dnsmasq and the filter."
         ),
     ],
-    "image": [cfg.IntOpt("image_size_cap", default=2**40, min=1, help="The largest image, in bytes.")],
+    "image": [
+        cfg.IntOpt("image_size_cap", default=2**40, min=1, help="The largest image, in bytes."),
+        cfg.StrOpt(
+            "store",
+            choices=[
+                ("file", "In images/ in the state folder, which all machines with services must share."),
+                ("database", "In the database. Each machine keeps a cache."),
+            ],
+            help="Where new images' data goes. The default is file with SQLite, and database otherwise.",
+        ),
+    ],
 }

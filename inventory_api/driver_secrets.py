@@ -4,12 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import sqlalchemy as sa
-
-from inventory_api.tables import nodes
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Invalid, SetupError
-from rackwright_common.runtime import Runtime
+from rackwright_common.errors import Invalid
 from rackwright_common.vault import Vault
 
 MASK = "******"
@@ -32,17 +28,6 @@ def seal(vault: Vault, driver_info: Mapping[str, Any], before: Mapping[str, str]
             raise Invalid(f"driver_info.{key}: this is the mask that replies show, not the secret itself.")
         masked[key], sealed[key] = MASK, before[key] if value == MASK else vault.seal(str(value))
     return {"driver_info": masked, "sealed_secrets": sealed}
-
-
-def check_key(runtime: Runtime) -> None:
-    """Without this, a copy of the service that lacks the key would make its own and fail only later."""
-    with runtime.db.read() as conn:
-        sealed = conn.scalar(sa.select(nodes.c.sealed_secrets).where(nodes.c.sealed_secrets != {}).limit(1))
-    if sealed and not runtime.vault.key_file.exists():
-        raise SetupError(
-            f"The database has encrypted BMC passwords, but their key {runtime.vault.key_file} is missing. "
-            "Restore it. If it is lost, create it as an empty file and set the passwords again."
-        )
 
 
 def unsealed(vault: Vault, node: Row) -> dict[str, Any]:

@@ -1,29 +1,28 @@
-"""Images: a row each, and a file in the state folder. The built-in `lease` has neither."""
+"""Images: a row each, and data. The built-in `lease` has neither."""
 
 import hashlib
-import os
-import tempfile
-import time
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import sqlalchemy as sa
+from oslo_config import cfg
 
+from inventory_api.image_data import chunks, files
 from inventory_api.records import Records
 from inventory_api.tables import images
-from rackwright_common import events, state_folder
-from rackwright_common.atomic_files import move_durably
+from rackwright_common import events, ticker
 from rackwright_common.db import pages
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Conflict, Forbidden, NotFound, TooLarge, Unavailable
+from rackwright_common.db.database import Database
+from rackwright_common.errors import Conflict, Forbidden, NotFound, SetupError, TooLarge
 from rackwright_common.http.models import as_uuid
 from rackwright_common.runtime import Runtime
 
 RECORDS = Records(images, "image")
 QUEUED, ACTIVE = "queued", "active"
-_ABANDONED_AFTER = 3600
 
 
 @dataclass(frozen=True)
@@ -90,47 +89,57 @@ def create(conn: sa.Connection, fields: Mapping[str, Any]) -> Row:
     return image
 
 
-def upload(runtime: Runtime, image_id: str, chunks: Iterable[bytes], size: int | None) -> None:
-    """The image stays queued until all its data is on disk, so a broken upload can simply be repeated."""
+def upload(runtime: Runtime, image_id: str, parts: Iterable[bytes], size: int | None) -> None:
+    """The image stays queued until all its data is stored, so a broken upload can simply be repeated."""
     with runtime.db.read() as conn:
         image = _still_queued(get(conn, image_id))
-    folder, most = _folder(runtime), runtime.conf.image.image_size_cap
-    too_large = TooLarge(f"The image is larger than [image] image_size_cap, {most} bytes.")
-    if (size or 0) > most:
-        raise too_large
-    state_folder.create(folder)
-    md5, sha512 = hashlib.md5(usedforsecurity=False), hashlib.sha512()
-    try:
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".upload-") as drafts:
-            with (draft := Path(drafts, "data")).open("wb") as file:
-                for chunk in chunks:
-                    if file.tell() + len(chunk) > most:
-                        raise too_large
-                    for take in (file.write, md5.update, sha512.update):
-                        take(chunk)
-                file.flush()
-                os.fsync(file.fileno())
-            found = {
-                "size": draft.stat().st_size,
-                "checksum": md5.hexdigest(),
-                "os_hash_value": sha512.hexdigest(),
-            }
-            with runtime.db.write() as conn:
-                image = _still_queued(get(conn, image.uuid, lock=True))
-                move_durably(draft, folder / image.uuid)
-                RECORDS.update(conn, image, found | {"status": ACTIVE})
-                events.record(conn, _subject(image), "uploaded", f"Stored {found['size']} bytes.")
-    except OSError as error:
-        raise Unavailable(f"Cannot store the image in {folder}: {error.strerror}.") from error
+    measured = _Measured(parts, runtime.conf.image.image_size_cap, size or 0)
+
+    def activate(put_in_place: Callable[[], None] = lambda: None, data_id: str | None = None) -> None:
+        with runtime.db.write() as conn:
+            queued = _still_queued(get(conn, image.uuid, lock=True))
+            put_in_place()
+            RECORDS.update(conn, queued, measured.columns() | {"status": ACTIVE, "data_id": data_id})
+            events.record(conn, _subject(queued), "uploaded", f"Stored {measured.size} bytes.")
+
+    if are_stored_in_database(runtime.conf, runtime.db):
+        activate(data_id=chunks.store(runtime.db, measured))
+    else:
+        with files.draft(files.path(runtime.state_path, image.uuid), measured) as put_in_place:
+            activate(put_in_place)
+
+
+class _Measured:
+    def __init__(self, parts: Iterable[bytes], most: int, declared: int) -> None:
+        self._parts, self._most, self.size = parts, most, 0
+        self._md5, self._sha512 = hashlib.md5(usedforsecurity=False), hashlib.sha512()
+        self._check(declared)
+
+    def __iter__(self) -> Iterator[bytes]:
+        for part in self._parts:
+            self.size += len(part)
+            self._check(self.size)
+            self._md5.update(part)
+            self._sha512.update(part)
+            yield part
+
+    def columns(self) -> dict[str, Any]:
+        return {
+            "size": self.size,
+            "checksum": self._md5.hexdigest(),
+            "os_hash_value": self._sha512.hexdigest(),
+        }
+
+    def _check(self, size: int) -> None:
+        if size > self._most:
+            raise TooLarge(f"The image is larger than [image] image_size_cap, {self._most} bytes.")
 
 
 def open_data(runtime: Runtime, image: Row) -> BinaryIO:
-    try:
-        return Path(_folder(runtime), image.uuid).open("rb")
-    except OSError as error:
-        raise Unavailable(
-            f"Cannot read the image {image.uuid} in {_folder(runtime)}: {error.strerror}."
-        ) from error
+    runtime.part(keep_tidy)
+    if image.data_id:
+        return chunks.opened(runtime, image)
+    return files.opened(files.path(runtime.state_path, image.uuid))
 
 
 def delete(runtime: Runtime, image_id: str) -> None:
@@ -139,16 +148,39 @@ def delete(runtime: Runtime, image_id: str) -> None:
         if image.protected:
             raise Forbidden(f"Image {image.uuid} is protected. Unset that first.")
         RECORDS.delete(conn, image)
+        if image.data_id:
+            chunks.discard(conn, image.data_id)
         events.record(conn, _subject(image), "deleted", "Deleted.")
-    (_folder(runtime) / image.uuid).unlink(missing_ok=True)
+    files.path(runtime.state_path, image.uuid).unlink(missing_ok=True)
 
 
-def remove_leftovers(runtime: Runtime) -> None:
-    """Of uploads that a crash cut short."""
-    for draft in _folder(runtime).glob(".upload-*/data"):
-        if draft.stat().st_mtime < time.time() - _ABANDONED_AFTER:
-            draft.unlink()
-            draft.parent.rmdir()
+def are_stored_in_database(conf: cfg.ConfigOpts, db: Database) -> bool:
+    return bool(conf.image.store == "database" if conf.image.store else not db.is_sqlite)
+
+
+def in_files(db: Database) -> list[Row]:
+    with db.read() as conn:
+        return list(conn.execute(sa.select(images).filter_by(status=ACTIVE, data_id=None)))
+
+
+def move_into_database(db: Database, image: Row, path: Path) -> None:
+    with files.opened(path) as file:
+        measured = _Measured(iter(lambda: file.read(chunks.SIZE), b""), sys.maxsize, 0)
+        data_id = chunks.store(db, measured)
+    if measured.columns()["os_hash_value"] != image.os_hash_value:
+        raise SetupError(f"{path} does not have the checksum of the image {image.name or image.uuid}.")
+    with db.write() as conn:
+        conn.execute(images.update().filter_by(id=image.id, data_id=None).values(data_id=data_id))
+
+
+def keep_tidy(runtime: Runtime) -> None:
+    """As a part of the runtime, in every process that reads or stores images."""
+
+    def tidy() -> None:
+        files.remove_leftovers(runtime.state_path)
+        chunks.trim_cache(runtime)
+
+    ticker.repeat(runtime, "image-cache", 600, tidy, at_once=True)
 
 
 def _still_queued(image: Row) -> Row:
@@ -161,10 +193,6 @@ def _visible_to(project: str | None) -> sa.ColumnElement[bool]:
     if project is None:
         return sa.true()
     return images.c.visibility.in_(["public", "community"]) | (images.c.owner == project)
-
-
-def _folder(runtime: Runtime) -> Path:
-    return runtime.state_path / "images"
 
 
 def _subject(image: Row) -> events.Subject:

@@ -245,7 +245,15 @@ def move(
 ) -> Row:
     moved = nodes.change(conn, node, provision_state=state, step=step, **{"deadline": None} | values)
     message = f"From '{node.provision_state}' to '{state}': {why}"
-    events.record(conn, nodes.subject(node), "state", message, level, may_repeat=False)
+    events.record(
+        conn,
+        nodes.subject(node),
+        "state",
+        message,
+        level,
+        may_repeat=False,
+        details={"from": node.provision_state, "to": state},
+    )
     # The task that waited for the callback is still there, and will see the new deadline.
     if step and step != Step.PROCESS_CALLBACK:
         tasks.wake(conn, TASK, node.uuid)

@@ -20,10 +20,12 @@ from rackwright_common.db.columns import Row
 from rackwright_common.db.writes import put
 from rackwright_common.errors import NotFound
 from rackwright_common.reconciler import tasks
+from rackwright_common.reconciler.handlers import Again, Outcome, Run
 
 TASK = "inspector.report"  # The inspector's reconciler takes these.
 RAMDISK, HOST, BMC = "ramdisk", "host", "bmc"
 _KEPT = 10  # For each node and source.
+_PRUNED_AT_ONCE = 200
 
 _OF_NODE = reports.c.node_uuid == sa.bindparam("node")
 _HEADS = (
@@ -94,6 +96,23 @@ def mark_processed(conn: sa.Connection, head: Row, all_heads: list[Row], *, keep
     kin = [each.id for each in all_heads if each.source == head.source and each.id <= head.id]
     if old := kin[:-_KEPT] if keep else kin:
         conn.execute(reports.delete().where(reports.c.id.in_(old)))
+
+
+def prune(run: Run) -> Outcome:
+    newer = reports.alias()
+    is_replaced = sa.exists().where(
+        newer.c.node_uuid == reports.c.node_uuid,
+        newer.c.source == reports.c.source,
+        newer.c.id > reports.c.id,
+    )
+    with run.write() as conn:
+        long_ago = clock.after(conn, -86400 * run.runtime.conf.processing.keep_reports_days)
+        old = sa.select(reports.c.id).where(
+            reports.c.processed, reports.c.received_at < long_ago, is_replaced
+        )
+        ids = conn.scalars(old.limit(_PRUNED_AT_ONCE)).all()
+        conn.execute(reports.delete().where(reports.c.id.in_(ids)))
+    return Again(0 if len(ids) == _PRUNED_AT_ONCE else 3600)
 
 
 def process_again(conn: sa.Connection, head: Row) -> None:

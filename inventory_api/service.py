@@ -3,7 +3,7 @@
 from inventory_api import (
     allocations,
     conductors,
-    driver_secrets,
+    gauges,
     images,
     offers,
     power_sync,
@@ -26,20 +26,15 @@ from inventory_api.api import (
 )
 from inventory_api.api.allocations import routes as allocation_routes
 from inventory_api.api.images import routes as image_routes
+from inventory_api.image_data import chunks
 from rackwright_common.http import error_shapes
 from rackwright_common.http.api import Api
 from rackwright_common.http.versions import Version
 from rackwright_common.reconciler.handlers import Reconciler
-from rackwright_common.runtime import Runtime
 from rackwright_common.service import Service
 
 _OF_NODES = (nodes, node_states, node_management, node_traits, node_records, imports)
 _OTHERS = (root, ports, port_groups, chassis, drivers, ramdisks)
-
-
-def _start(runtime: Runtime) -> None:
-    driver_secrets.check_key(runtime)
-    conductors.start(runtime)
 
 
 INVENTORY = Service(
@@ -62,7 +57,8 @@ INVENTORY = Service(
         allocations.RECONCILER,
         offers.RECONCILER,
     ],
-    start=_start,
+    start=conductors.start,
+    gauges=gauges.read,
 )
 IMAGE = Service(
     "image",
@@ -74,5 +70,6 @@ IMAGE = Service(
         routes=image_routes,
         error_shape=error_shapes.plain,
     ),
-    start=images.remove_leftovers,
+    reconcilers=[chunks.RECONCILER],
+    start=lambda runtime: runtime.part(images.keep_tidy),
 )

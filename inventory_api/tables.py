@@ -200,6 +200,16 @@ images = Table(
     Column("size", BigInteger),
     Column("checksum", Name(32)),  # MD5, which old clients compare.
     Column("os_hash_value", Name(128)),  # SHA-512.
+    Column("data_id", Uuid),  # None if its data is a file.
     Column("created_at", Time, nullable=False),
     Column("updated_at", Time),
+)
+
+image_chunks = Table(
+    "image_chunks",
+    metadata,
+    Column("data_id", Uuid, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("written_at", Time, nullable=False),
+    Column("content", Bytes, nullable=False),
 )

@@ -4,7 +4,7 @@ import gc
 import logging
 import resource
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +15,9 @@ from oslo_policy import policy
 from rackwright.backends import BACKENDS
 from rackwright.portal import first_start
 from rackwright.portal.service import SERVICE as PORTAL
-from rackwright_common import state_folder
-from rackwright_common.auth import noauth
+from rackwright.upkeep import keys
+from rackwright_common import metrics, processes, state_folder
+from rackwright_common.auth import keystone, noauth
 from rackwright_common.auth.policy import Policy
 from rackwright_common.db import schema
 from rackwright_common.errors import SetupError
@@ -31,13 +32,14 @@ from rackwright_common.tls.identity import Identity
 LOG = logging.getLogger(__name__)
 
 SERVICES = {service.name: service for service in (PORTAL, *BACKENDS)}
-RULES = [rule for service in SERVICES.values() for rule in service.api.rules]
+RULES = [rule for service in SERVICES.values() for rule in service.api.rules] + [metrics.READ]
 
 
 @dataclass(frozen=True)
 class Running:
     runtime: Runtime
     url: str
+    is_well: Callable[[], bool]  # Whether its threads still work. The database has no say in this.
 
 
 def mounts(name: str | None) -> dict[str, Api]:
@@ -69,19 +71,23 @@ def running(conf: cfg.ConfigOpts, listen: str | None, name: str | None = None) -
             schema.upgrade(runtime.db)
         else:
             schema.require_current(runtime.db)
+        keys.check_at_start(runtime)
+        processes.announce(runtime, name or processes.ALL_IN_ONE)
         identity = runtime.part(Identity)
+        if keystone.is_on(conf):
+            runtime.part(keystone.Keystone)
+        elif PORTAL in services:
+            first_start.ensure_admin(runtime, listener.address.url + ("" if name else PORTAL.api.prefix))
         for service in services:
             if service.start:
                 service.start(runtime)
-        if PORTAL in services:
-            first_start.ensure_admin(runtime, listener.address.url + ("" if name else PORTAL.api.prefix))
-        if reconcilers := [reconciler for service in services for reconciler in service.reconcilers]:
-            loop = Loop(runtime, reconcilers)
-            loop.start()
-            stack.callback(loop.stop)
+        runtime.part(metrics.Metrics).sources += [service.gauges for service in services if service.gauges]
+        loop = Loop(runtime, [reconciler for service in services for reconciler in service.reconcilers])
+        loop.start()
+        stack.callback(loop.stop)
         listener.serve(mounting.mount(mounts(name), runtime, rules), identity.context)
         stack.callback(listener.close)  # First of all, so that requests in flight still have the rest.
-        yield Running(runtime, listener.address.url)
+        yield Running(runtime, listener.address.url, lambda: loop.is_alive() and listener.answers(10))
 
 
 def tune_process() -> None:
@@ -102,10 +108,9 @@ def list_policies() -> list[policy.RuleDefault]:
 
 
 def _configured_address(conf: cfg.ConfigOpts, name: str | None) -> Address:
-    """The options are the inspector's. One file serves every service, and they cannot share a port."""
-    if name in (None, "inspector"):
-        return Address(conf.listen_address.strip("[]"), conf.listen_port)
-    return Address("127.0.0.1", SERVICES[str(name)].api.port)
+    """One file serves every service, and they cannot share a port."""
+    port = conf.listen_port if name in (None, "inspector") else SERVICES[str(name)].api.port
+    return Address(conf.listen_address.strip("[]"), port)
 
 
 def _check_exposure(conf: cfg.ConfigOpts, address: Address) -> None:

@@ -9,14 +9,23 @@ import requests
 from keystoneauth1 import exceptions, session
 from keystoneauth1.identity import v3
 
+from rackwright_common.errors import SetupError
 from rackwright_common.remote import RemoteError, direct_session, raise_for_refusal, unreachable
 
+_PORTAL_IN_KEYSTONE = "rackwright"  # There, "identity" is Keystone itself.
 _VERSIONS = {"baremetal": "1.96", "compute": "2.88", "placement": "1.39", "accelerator": "2.3"}
 
 
 def segment(text: str) -> str:
     """A user's text as one part of a URL's path."""
     return quote(text, safe="", errors="replace")
+
+
+def _domain(of: str, credentials: Mapping[str, str]) -> dict[str, Any]:
+    given = {
+        name: credentials[name] for name in (f"{of}_domain_id", f"{of}_domain_name") if name in credentials
+    }
+    return given or {f"{of}_domain_id": "default"}
 
 
 class Client:
@@ -26,12 +35,15 @@ class Client:
             f"{self._auth_url}/v3",
             username=credentials["username"],
             password=credentials["password"],
-            user_domain_id="default",
             project_id=credentials.get("project_id"),
             project_name=credentials.get("project_name"),
-            project_domain_id="default",
+            **_domain("user", credentials),
+            **_domain("project", credentials),
             system_scope=credentials.get("system_scope"),
         )
+        self._place = {
+            name: credentials[name] for name in ("region_name", "interface") if name in credentials
+        }
         direct = direct_session()
         trusted = credentials.get("cacert") or direct.verify
         self._session = session.Session(self._auth, session=direct, verify=trusted, timeout=600)
@@ -48,7 +60,7 @@ class Client:
 
     def request(self, service: str, method: str, path: str, **more: Any) -> requests.Response:
         with self._reaching(self._auth_url):
-            root = self._auth.get_access(self._session).service_catalog.url_for(service_type=service)
+            root = self._root(service)
         url = f"{root}{path}" if path.startswith("/") else path
         headers = {"OpenStack-API-Version": f"{service} {_VERSIONS[service]}"} if service in _VERSIONS else {}
         with self._reaching(url):
@@ -67,6 +79,16 @@ class Client:
     def disconnect(self) -> None:
         """Before a fork, so that two processes never share a socket. The next call connects again."""
         self._session.session.close()
+
+    def _root(self, service: str) -> str:
+        catalog = self._auth.get_access(self._session).service_catalog
+        is_ours = any(entry["id"] == "identity" for entry in catalog.catalog)
+        kind = _PORTAL_IN_KEYSTONE if service == "identity" and not is_ours else service
+        if not (urls := catalog.get_urls(service_type=kind, **self._place)):
+            raise SetupError(
+                f"The catalog at {self._auth_url} has no endpoint of the type {kind}. Register it."
+            )
+        return str(urls[0]).rstrip("/")
 
     @contextmanager
     def _reaching(self, url: str) -> Iterator[None]:

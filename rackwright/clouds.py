@@ -15,7 +15,21 @@ from rackwright_common.text_files import read_text
 
 CLOUD = "rackwright"
 FILE_NAME = "clouds.yaml"
-_SETTINGS = ("auth_url", "username", "password", "project_name", "project_id", "system_scope", "cacert")
+_SETTINGS = (
+    "auth_url",
+    "username",
+    "password",
+    "project_name",
+    "project_id",
+    "system_scope",
+    "cacert",
+    "user_domain_id",
+    "user_domain_name",
+    "project_domain_id",
+    "project_domain_name",
+    "region_name",
+    "interface",
+)
 
 
 def find(cloud: str | None, state_dir: Path | None) -> dict[str, str]:
@@ -27,6 +41,7 @@ def find(cloud: str | None, state_dir: Path | None) -> dict[str, str]:
     path, found = _located(cloud, state_dir)
     outer = {
         "password": os.environ.get("OS_PASSWORD"),
+        **{name: found.get(name) for name in ("region_name", "interface")},
         "cacert": found.get("cacert") or os.environ.get("OS_CACERT"),
     }
     return _complete(outer | found["auth"], f"The cloud {cloud} in {path}")

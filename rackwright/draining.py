@@ -44,7 +44,7 @@ class Drain:
                     self._say(f"  consumer {uuid}: it has a claim there")
                 return False
             time.sleep(_POLL_SECONDS)
-        self._say(f"{name} is empty. To use it again: rackwright host enable {name}")
+        self._say(f"{name} is empty.")
         return True
 
     def _is_empty(self) -> bool:

@@ -1,8 +1,10 @@
 """Options that all services share."""
 
+import ipaddress
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from urllib.parse import urlsplit
 
 from oslo_config import cfg, types
 
@@ -21,6 +23,25 @@ class Parsed(types.ConfigType[object]):
 
     def _formatter(self, value: object) -> str:
         return str(value)
+
+
+def network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+    return ipaddress.ip_network(text, strict=False)
+
+
+def _secret_url(text: str) -> str:
+    if text and not ((parts := urlsplit(text)).scheme in ("http", "https") and parts.hostname):
+        raise ValueError("it must begin with http:// or https:// and a host.")
+    return text
+
+
+def _token(text: str) -> str:
+    if text and not (len(text) >= 16 and text.isascii() and text.isprintable() and " " not in text):
+        raise ValueError("it needs at least 16 ASCII characters, and no space.")
+    return text
+
+
+NETWORKS = types.List(Parsed(network, "network"))
 
 
 @dataclass(frozen=True)
@@ -51,11 +72,13 @@ OPTIONS: OptionGroups = {
         ),
         cfg.BoolOpt("debug", default=False, help="Log at debug level."),
         cfg.StrOpt("log_file", help="Log to this file instead of standard error."),
+        cfg.BoolOpt("use_json", default=False, help="Log one JSON object a line."),
         cfg.StrOpt(
             "auth_strategy",
             default="local",
             choices=[
                 ("local", "Users sign in at the portal."),
+                ("keystone", "Users sign in at the Keystone in [keystone_authtoken]."),
                 ("noauth2", "For test suites: any token is believed. Serves loopback only."),
             ],
             help="How callers are identified.",
@@ -88,6 +111,11 @@ OPTIONS: OptionGroups = {
         cfg.StrOpt(
             "ca_file",
             help="The CA behind cert_file, which join tokens then pin. Leave it out for a public CA.",
+        ),
+        cfg.StrOpt(
+            "proxy_ca_file",
+            help="Where a reverse proxy ends TLS: the CA behind its certificate, which join tokens then pin, "
+            "or the word 'system' for a public CA.",
         ),
         cfg.ListOpt(
             "names",
@@ -136,6 +164,50 @@ OPTIONS: OptionGroups = {
         ),
     ],
     "events": [cfg.IntOpt("retention_days", default=90, min=1, help="Days that an event is kept.")],
+    "oslo_middleware": [
+        cfg.BoolOpt(
+            "enable_proxy_headers_parsing",
+            default=False,
+            help="Believe X-Forwarded-For, -Proto, -Host, -Port and -Prefix from trusted_proxies.",
+        ),
+        cfg.Opt(
+            "trusted_proxies",
+            type=NETWORKS,
+            default=["127.0.0.1", "::1"],
+            help="The addresses or networks of the reverse proxies.",
+        ),
+    ],
+    "metrics": [
+        cfg.Opt(
+            "token",
+            type=Parsed(_token, "string"),
+            secret=True,
+            help="A bearer token that reads /metrics and nothing else.",
+        ),
+    ],
+    "alerts": [
+        cfg.Opt(
+            "webhook_url",
+            type=Parsed(_secret_url, "URL"),
+            secret=True,
+            help="Where to post the events that need a person. Slack and Mattermost take the form.",
+        ),
+        cfg.StrOpt("webhook_token", secret=True, help="Sent to it as a bearer token."),
+        cfg.StrOpt("cafile", help="The CA to check it with, if not a public one."),
+        cfg.ListOpt(
+            "events",
+            default=[
+                "host.down",
+                "host.device_quarantined",
+                "host.device_missing",
+                "host.device_error",
+                "job.stopped",
+                "job.rollout_failed",
+                "node.power:error",
+            ],
+            help="Which they are, each as KIND.ACTION or KIND.ACTION:LEVEL. A * matches anything.",
+        ),
+    ],
 }
 
 # The libraries register these themselves, so they are here only for the sample and the spelling check.
@@ -146,6 +218,13 @@ LIBRARY_OPTIONS: OptionGroups = {
             secret=True,
             help="The message broker, as rabbit://USER:PASSWORD@HOST:PORT/VIRTUAL_HOST. Without it, "
             "messages stay inside each process. oslo.messaging's other options apply too.",
+        ),
+    ],
+    "oslo_messaging_notifications": [
+        cfg.MultiStrOpt(
+            "driver",
+            default=[],
+            help="messagingv2 sends every event as a notification. topics and transport_url apply too.",
         ),
     ],
     "oslo_policy": [

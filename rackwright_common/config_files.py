@@ -84,6 +84,10 @@ def load(
     if files:
         conf.set_override("config_folder", literal(str(files[-1].absolute().parent)))
     _check_values(conf, options, settings)
+    if conf.auth_strategy != "keystone":
+        unread = (each for each in settings if each.section == "keystone_authtoken")
+        why = "does not apply: auth_strategy is not keystone."
+        notes += [f"{each.place}: [{each.section}] {each.name} {why}" for each in unread]
     return conf, [*notes, *_unknown(settings, options)]
 
 
@@ -129,7 +133,12 @@ def _check_values(conf: cfg.ConfigOpts, options: OptionGroups, settings: list[_S
 
 def _unknown(settings: list[_Setting], options: OptionGroups) -> Iterator[str]:
     known = _names([*options.items(), *LIBRARY_OPTIONS.items()])
-    strangers = [setting for setting in settings if setting.name not in known[setting.section]]
+    # Which names [keystone_authtoken] takes depends on its auth_type.
+    strangers = [
+        each
+        for each in settings
+        if each.name not in known[each.section] and each.section != "keystone_authtoken"
+    ]
     if not strangers:
         return
     # Listing these imports every messaging driver, so it waits until a name needs it.

@@ -1,8 +1,9 @@
 """The event log: what happened to a thing, and why."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from enum import IntFlag
 from typing import Literal
 
 import sqlalchemy as sa
@@ -17,11 +18,19 @@ PRUNE_BATCH = 1000
 
 _INSERT = events.insert().inline()
 _LATEST = (
-    sa.select(events.c.id, events.c.action, events.c.message, events.c.actor)
+    sa.select(events.c.id, events.c.action, events.c.message, events.c.actor, events.c.level)
     .where(events.c.subject_id == sa.bindparam("subject"), events.c.kind == sa.bindparam("of_kind"))
     .order_by(events.c.id.desc())
     .limit(1)
 )
+
+
+class Unsent(IntFlag):
+    """Where an event has yet to go. See the package outbox."""
+
+    NOTIFICATION = 1
+    ALERT = 2
+    ALL = 3
 
 
 @dataclass(frozen=True)
@@ -41,16 +50,18 @@ def record(
     level: Level = "info",
     *,
     may_repeat: bool = True,
+    details: Mapping[str, object] | None = None,
 ) -> None:
     """Write in the transaction that makes the change. A repeat of the thing's last event only counts up."""
     message = storable(message)
     cause, now = current_cause(), clock.now(conn)
     latest = may_repeat and conn.execute(_LATEST, {"subject": subject.id, "of_kind": subject.kind}).first()
-    if latest and (latest.action, latest.message, latest.actor) == (action, message, cause.actor):
+    if latest and latest[1:] == (action, message, cause.actor, level):
         repeat = {"count": events.c.count + 1, "last_at": now, "request_id": cause.request_id}
+        repeat["unsent"] = events.c.unsent.bitwise_or(Unsent.NOTIFICATION.value)  # One alert is enough.
         conn.execute(events.update().where(events.c.id == latest.id).values(repeat))
         return
-    conn.execute(_INSERT, _row(subject, action, message, level, cause, now))
+    conn.execute(_INSERT, _row(subject, action, message, level, cause, now) | {"details": details})
 
 
 def record_each(conn: sa.Connection, action: str, entries: Iterable[tuple[Subject, str, Cause]]) -> None:
@@ -75,6 +86,7 @@ def _row(
         "count": 1,
         "first_at": now,
         "last_at": now,
+        "unsent": Unsent.ALL.value,
     }
 
 
@@ -104,9 +116,9 @@ def history(conn: sa.Connection, subject: Subject, window: pages.Window) -> page
     return pages.fetch(conn, query, window, events.c.id)
 
 
-def prune(conn: sa.Connection, days: int) -> int:
+def prune(conn: sa.Connection, days: int, *spared: sa.ColumnElement[bool]) -> int:
     """Delete one batch of the events that last happened more than `days` ago, and say how many."""
     old = events.c.last_at < clock.after(conn, -days * 86400)
-    ids = list(conn.scalars(sa.select(events.c.id).where(old).limit(PRUNE_BATCH)))
+    ids = list(conn.scalars(sa.select(events.c.id).where(old, *map(sa.not_, spared)).limit(PRUNE_BATCH)))
     conn.execute(events.delete().where(events.c.id.in_(ids)))
     return len(ids)

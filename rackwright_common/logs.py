@@ -1,5 +1,6 @@
 """Logging, with every line tied to the request that caused it."""
 
+import json
 import logging
 import logging.handlers
 import re
@@ -19,6 +20,7 @@ _LIBRARIES = (
     "amqp",
     "asyncio",
     "keystoneauth",
+    "keystonemiddleware",
     "oslo",
     "oslo_messaging",
     "oslo_policy",
@@ -63,17 +65,28 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def _when(record: logging.LogRecord) -> str:
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(record.created))}.{int(record.msecs):03d}Z"
+
+
 class _Formatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
         cause = current_cause()
-        when = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(record.created))
         origin = f"{cause.request_id or '-'} {cause.actor or '-'}"
-        return printable(
-            f"{when}.{int(record.msecs):03d}Z {record.levelname} {record.name} [{origin}] {record.message}"
-        )
+        return printable(f"{_when(record)} {record.levelname} {record.name} [{origin}] {record.message}")
 
 
-def setup(*, debug: bool = False, log_file: str | None = None) -> None:
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        cause = current_cause()
+        line = {"time": _when(record), "level": record.levelname, "logger": record.name}
+        line |= {"message": record.getMessage(), **getattr(record, "fields", {})}
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line | {"request_id": cause.request_id, "actor": cause.actor})
+
+
+def setup(*, debug: bool = False, log_file: str | None = None, as_json: bool = False) -> None:
     try:
         handler = (
             logging.handlers.WatchedFileHandler(log_file, encoding="utf-8")
@@ -82,7 +95,7 @@ def setup(*, debug: bool = False, log_file: str | None = None) -> None:
         )
     except OSError as error:
         raise SetupError(f"Cannot write the log file {log_file}: {error.strerror}.") from error
-    handler.setFormatter(_Formatter())
+    handler.setFormatter(_JsonFormatter() if as_json else _Formatter())
     logging.basicConfig(level=logging.DEBUG if debug else logging.INFO, handlers=[handler], force=True)
     logging.captureWarnings(True)
     for name in _LIBRARIES:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from oslo_config import cfg
 
+from rackwright_common import key_files
 from rackwright_common.db.database import Database
 from rackwright_common.messaging.bus import Bus
 from rackwright_common.vault import Vault
@@ -20,7 +21,7 @@ class Runtime:
         self.conf = conf
         self.listening_on: tuple[str, int] | None = None  # The host and port, in a process that serves.
         self.state_path = Path(conf.state_path)
-        self.vault = Vault(self.state_path / "secret.key")
+        self.vault = Vault(self.state_path / key_files.NAME)
         self.bus = Bus(conf)
         self.db = Database(conf, on_commit=self.bus.signal)
         self._parts: dict[Callable[[Runtime], Any], Any] = {}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rackwright_common.http.api import Api
+from rackwright_common.metrics import Gauges
 from rackwright_common.reconciler.handlers import Reconciler
 from rackwright_common.runtime import Runtime
 
@@ -14,3 +15,4 @@ class Service:
     api: Api
     reconcilers: Sequence[Reconciler] = ()
     start: Callable[[Runtime], object] | None = None  # Runs before the first request; may refuse the config.
+    gauges: Gauges | None = None

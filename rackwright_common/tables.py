@@ -1,6 +1,6 @@
-"""Tables for users, credentials, tasks and events."""
+"""Tables for users, credentials, processes, tasks and events."""
 
-from sqlalchemy import Boolean, Column, ForeignKey, Index, Integer, Table
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, Table
 
 from rackwright_common.db.columns import Json, Name, Serial, Text, Time, Uuid, metadata
 
@@ -103,6 +103,38 @@ events = Table(
     Column("count", Integer, nullable=False),
     Column("first_at", Time, nullable=False),
     Column("last_at", Time, nullable=False, index=True),
+    Column("details", Json),  # What a program would otherwise have to read out of the message.
+    Column("unsent", Integer, nullable=False, server_default="0"),  # See events.Unsent.
     Index(None, "subject_id", "id"),
+    Index(None, "unsent", "id"),
     sqlite_autoincrement=True,
+)
+
+event_sinks = Table(
+    "event_sinks",
+    metadata,
+    Column("name", Name(32), primary_key=True),
+    Column("after_id", BigInteger, nullable=False),  # The last event before it was first switched on.
+)
+
+processes = Table(
+    "processes",
+    metadata,
+    Column("uuid", Uuid, primary_key=True),
+    Column("machine", Name(), nullable=False),
+    Column("service", Name(64), nullable=False),
+    Column("version", Name(64), nullable=False),
+    Column("state_path", Json, nullable=False),
+    Column("key_ids", Json, nullable=False),  # In the order of its key file.
+    Column("pid", Integer, nullable=False),
+    Column("clock_ahead", Double, nullable=False),  # Of the database's, in seconds.
+    Column("seen_at", Time, nullable=False),
+)
+
+singletons = Table(
+    "singletons",
+    metadata,
+    Column("name", Name(64), primary_key=True),
+    Column("holder", Name(), nullable=False),
+    Column("until", Time, nullable=False),
 )

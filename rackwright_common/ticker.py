@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Set
 
-from rackwright_common.db.database import TRANSIENT_ERRORS, describe
+from rackwright_common.db.faults import TRANSIENT_ERRORS, describe
 from rackwright_common.errors import RackwrightError
 from rackwright_common.runtime import Runtime
 

@@ -1,7 +1,7 @@
 """Hosts: machines whose agent has joined. A host's uuid is that of its root provider."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import sqlalchemy as sa
 
@@ -39,9 +39,12 @@ def subject(host: Row) -> events.Subject:
 
 def create(conn: sa.Connection, name: str, *, enabled: bool) -> Row:
     uuid, now = providers.create(conn, name, keeper=providers.Keeper.HOST), clock.now(conn)
-    state = {"enabled": enabled, "disabled_reason": None if enabled else _NEW, "up": True, "work_version": 0}
+    state = {"enabled": enabled, "disabled_reason": None if enabled else _NEW, "up": True}
+    # The machine may have been another host before, and its agent acts on no older version than it has seen.
+    versions = dict.fromkeys(("work_version", "workload_version"), stamps.lock(conn))
     conn.execute(
-        hosts.insert(), {"uuid": uuid, "name": name, "joined_at": now, "never_enabled": not enabled} | state
+        hosts.insert(),
+        {"uuid": uuid, "name": name, "joined_at": now, "never_enabled": not enabled} | state | versions,
     )
     conn.execute(heartbeats.insert(), {"host_uuid": uuid, "seen_at": now})
     _show_disabled(conn, uuid, not enabled)
@@ -60,6 +63,25 @@ def get(conn: sa.Connection, ident: str) -> Row:
     raise NotFound(
         f"No host named {ident} has joined." + did_you_mean(ident, conn.scalars(sa.select(hosts.c.name)))
     )
+
+
+def names_of(conn: sa.Connection, host_uuids: Sequence[str]) -> dict[str, str]:
+    """Of those that exist."""
+    query = sa.select(hosts.c.uuid, hosts.c.name)
+    return dict(
+        conn.execute(query if len(host_uuids) > 500 else query.where(hosts.c.uuid.in_(host_uuids))).all()
+    )
+
+
+def remove(conn: sa.Connection, host: Row) -> None:
+    """With its providers. Nothing may hold any of them."""
+    conn.execute(heartbeats.delete().filter_by(host_uuid=host.uuid))
+    conn.execute(hosts.delete().filter_by(uuid=host.uuid))
+    providers.delete_tree(conn, providers.get(conn, host.uuid))
+
+
+def note_agent_version(conn: sa.Connection, host_uuid: str, version: str | None) -> None:
+    conn.execute(_UPDATE, {"host": host_uuid, "agent_version": version})
 
 
 def numbered(conn: sa.Connection, number: str) -> Row | None:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from rackwright_common import events
 from rackwright_common.db import clock
-from rackwright_common.db.database import describe
+from rackwright_common.db.faults import describe
 from rackwright_common.db.writes import upsert
 from rackwright_common.reconciler.handlers import Again, Outcome, Reconciler, Run
 from rackwright_common.runtime import Runtime

@@ -4,7 +4,7 @@ from rackwright_common.errors import NotFound, SetupError
 from rackwright_common.http.api import Api
 from rackwright_common.runtime import Runtime
 from rackwright_common.service import Service
-from scheduler import capacity, liveness, rpc
+from scheduler import capacity, gauges, liveness, rpc
 from scheduler.api import (
     agents,
     allocations,
@@ -69,4 +69,5 @@ SERVICE = Service(
     ),
     reconcilers=[liveness.RECONCILER, capacity.RECONCILER, receipts.RECONCILER],
     start=_start,
+    gauges=gauges.read,
 )

@@ -129,6 +129,7 @@ hosts = Table(
     Column("workload_version", BigInteger, nullable=False, server_default="0"),
     Column("never_enabled", Boolean, nullable=False, server_default=false()),
     Column("converged", Boolean, nullable=False, server_default=false()),  # Its last highstate succeeded.
+    Column("agent_version", Name(64)),
 )
 
 control_services = Table(

@@ -8,7 +8,7 @@ from collections.abc import Callable, Set
 
 import sqlalchemy as sa
 
-from rackwright_common.db.database import describe
+from rackwright_common.db.faults import describe
 from rackwright_common.runtime import Runtime
 from scheduler.hosts import WORK_SIGNAL
 from scheduler.tables import hosts

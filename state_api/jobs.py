@@ -28,6 +28,7 @@ from state_api.tables import state_jobs, state_results
 from state_api.targeting import Target
 
 EXPIRY, ROLLOUT, DRIFT = "state.expiry", "state.rollout", "state.drift"
+ENDING, FIRST_LOOK = "state.ending", 1.0
 _BY_UUID = sa.select(state_jobs).where(state_jobs.c.uuid == sa.bindparam("job"))
 _SHORTEST_PREFIX = 4
 
@@ -72,6 +73,9 @@ def create(
 ) -> Row:
     stamps.lock(conn)
     conf, text = runtime.conf, order.target.text
+    names = hosts.names_of(conn, [host.uuid for host in chosen])
+    if not (chosen := [host for host in chosen if host.uuid in names]):
+        raise Conflict("The hosts that were matched have been retired meanwhile.")
     if order.rollout and order.rollout.drains and order.call.is_test:
         raise Invalid("rollout: a test changes nothing, so it neither drains nor reboots.")
     row = {
@@ -104,10 +108,15 @@ def create(
         rows = [blank | {"host_uuid": host.uuid} for host in chosen]
         hosts.announce_jobs(conn, [host.uuid for host in chosen])
         tasks.wake(conn, EXPIRY, after=job.expiry)
-    conn.execute(state_results.insert(), rows)
+    conn.execute(state_results.insert(), [row | {"host_name": names[row["host_uuid"]]} for row in rows])
+    tasks.wake(conn, ENDING, job.uuid, after=FIRST_LOOK)
     why = "" if job.purpose == Purpose.REQUEST else f" ({job.purpose})"
     events.record(
-        conn, subject(job), "created", f"On {job.target} ({len(chosen)} matched){why}: {command(job)}"
+        conn,
+        subject(job),
+        "created",
+        f"On {job.target} ({len(chosen)} matched){why}: {command(job)}",
+        details={"function": job.function, "hosts": len(chosen), "purpose": job.purpose},
     )
     return job
 
@@ -142,10 +151,10 @@ def named(conn: sa.Connection, ident: str) -> Row:
     return get(conn, ident)
 
 
-def page(conn: sa.Connection, window: pages.Window, host_uuid: str | None = None) -> pages.Page:
+def page(conn: sa.Connection, window: pages.Window, host: str | None = None) -> pages.Page:
     query = sa.select(state_jobs)
-    if host_uuid:
-        query = query.join(state_results).where(state_results.c.host_uuid == host_uuid)
+    if host:
+        query = query.join(state_results).where(state_results.c.host_uuid == parts.host_uuid(conn, host))
     return pages.fetch(conn, query, window, state_jobs.c.uuid, newest_first=True)
 
 
@@ -171,7 +180,7 @@ def order_to_retry(conn: sa.Connection, runtime: Runtime, job: Row) -> Order:
     admitted = host_access.admitted(conn)
     names = [part.name for part in unsuccessful if part.host_uuid in admitted]
     if unsuccessful and not names:
-        raise Conflict(f"The job {job.uuid} has failed only on hosts that are revoked.")
+        raise Conflict(f"The job {job.uuid} has failed only on hosts that are revoked or retired.")
     if not names:
         advice = (
             "It succeeded everywhere."

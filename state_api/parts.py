@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from rackwright_common.db import pages
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import NotFound
+from scheduler import hosts as host_records
 from scheduler.tables import hosts
 from state_api.host.protocol import Step
 from state_api.tables import state_jobs, state_results
@@ -39,15 +40,18 @@ FAILURES = (Status.FAILED, Status.INTERRUPTED, Status.EXPIRED, Status.LOST)
 _OF = state_results.c
 _BULKY = ("states", "sealed_returned")
 _IS_PART = _OF.job_uuid == sa.bindparam("job"), _OF.host_uuid == sa.bindparam("host")
+_ITS_HOST = hosts, hosts.c.uuid == _OF.host_uuid
 _WITH_HOST = sa.select(
-    *(column for column in _OF if column.name not in _BULKY), hosts.c.name, hosts.c.up, hosts.c.id
-).join(hosts)
+    *(column for column in _OF if column.name not in _BULKY),
+    _OF.host_name.label("name"),
+    sa.func.coalesce(hosts.c.up, False).label("up"),
+).outerjoin(*_ITS_HOST)
 _ONE = sa.select(*(column for column in _OF if column.name not in _BULKY)).where(*_IS_PART)
 _LOCKED = _ONE.with_for_update()
 _CHANGE = state_results.update().where(*_IS_PART)
 _COUNTS = (
     sa.select(_OF.job_uuid, _OF.status, _OF.step, hosts.c.up, sa.func.count().label("hosts"))
-    .join(hosts)
+    .outerjoin(*_ITS_HOST)
     .where(_OF.job_uuid.in_(sa.bindparam("jobs", expanding=True)))
     .group_by(_OF.job_uuid, _OF.status, _OF.step, hosts.c.up)
 )
@@ -91,7 +95,7 @@ def change_all(conn: sa.Connection, job_uuid: str, which: sa.ColumnElement[bool]
 
 
 def of_job(conn: sa.Connection, job_uuid: str, statuses: Collection[str] | None = None) -> list[Row]:
-    query = _WITH_HOST.where(_OF.job_uuid == job_uuid).order_by(hosts.c.name)
+    query = _WITH_HOST.where(_OF.job_uuid == job_uuid).order_by(_OF.host_name)
     return list(conn.execute(query if statuses is None else query.where(_OF.status.in_(statuses))))
 
 
@@ -99,9 +103,26 @@ def in_full(
     conn: sa.Connection, job_uuid: str, window: pages.Window, host_uuid: str | None = None
 ) -> pages.Page:
     query = _WITH_HOST.add_columns(*(_OF[name] for name in _BULKY)).where(_OF.job_uuid == job_uuid)
-    return pages.fetch(
-        conn, query.where(_OF.host_uuid == host_uuid) if host_uuid else query, window, hosts.c.name
-    )
+    query = query.where(_OF.host_uuid == host_uuid) if host_uuid else query
+    query = query.where(_OF.host_name > window.marker) if window.marker else query
+    rows = conn.execute(query.order_by(_OF.host_name).limit(window.limit + 1)).all()
+    return pages.Page(list(rows[: window.limit]), rows[-2].name if len(rows) > window.limit else None)
+
+
+def host_uuid(conn: sa.Connection, ident: str, job_uuid: str | None = None) -> str:
+    """Also of a retired host. Within a job, a name means the host that had it then."""
+    past = sa.select(_OF.host_uuid).where((_OF.host_name == ident) | (_OF.host_uuid == ident)).limit(1)
+    if job_uuid or not host_records.find(conn, ident):
+        found: str | None = conn.scalar(past.filter_by(job_uuid=job_uuid) if job_uuid else past)
+        if found:
+            return found
+    return str(host_records.get(conn, ident).uuid)
+
+
+def unfinished_on(conn: sa.Connection, host_uuid: str) -> list[str]:
+    """The jobs' uuids."""
+    query = sa.select(_OF.job_uuid).where(_OF.host_uuid == host_uuid, _OF.status.in_(UNFINISHED))
+    return list(conn.scalars(query.order_by(_OF.job_uuid)))
 
 
 def tallies(conn: sa.Connection, job_uuids: Collection[str]) -> dict[str, tuple[Counter[str], int]]:

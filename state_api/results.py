@@ -125,7 +125,15 @@ def end(conn: sa.Connection, job: Row, part: Row, status: Status, error: str | N
         level: events.Level = "error" if status in parts.FAILURES else "info"
         by = f" for {job.user_name}" if job.user_name and job.user_name != current_cause().actor else ""
         said = f"Job {job.uuid} {status}{by}: {jobs.command(job)[:1000]}"  # Its output is for admins alone.
-        events.record(conn, hosts.subject(host), "states", said, level, may_repeat=False)
+        events.record(
+            conn,
+            hosts.subject(host),
+            "states",
+            said,
+            level,
+            may_repeat=False,
+            details={"job": job.uuid, "status": status},
+        )
 
 
 def expire(run: Run) -> Outcome:

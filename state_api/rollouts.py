@@ -149,7 +149,8 @@ class _Course:
         if room <= 0:
             return []
         conn, waiting = self._conn, _OF.status == Status.WAITING
-        query = sa.select(_OF.job_uuid, _OF.host_uuid, _OF.zone).join(host_table).where(self._mine, waiting)
+        query = sa.select(_OF.job_uuid, _OF.host_uuid, _OF.zone).where(self._mine, waiting)
+        query = query.join(host_table, host_table.c.uuid == _OF.host_uuid)
         query = query.where(host_table.c.up, ~host_table.c.forced_down).order_by(_OF.zone, host_table.c.name)
         if self._active:  # Unless it goes by zone, all have the same one.
             query = query.where(

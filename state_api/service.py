@@ -6,9 +6,9 @@ from rackwright_common.reconciler.handlers import Reconciler
 from rackwright_common.runtime import Runtime
 from rackwright_common.service import Service
 from scheduler import convergence, rpc
-from state_api import drift, newcomers, pruning, results, rollouts
+from state_api import drift, endings, gauges, newcomers, pruning, results, rollouts
 from state_api.api import agents, hosts, jobs, root
-from state_api.jobs import DRIFT, EXPIRY, ROLLOUT
+from state_api.jobs import DRIFT, ENDING, EXPIRY, ROLLOUT
 
 
 def _start(runtime: Runtime) -> None:
@@ -29,10 +29,12 @@ SERVICE = Service(
     ),
     reconcilers=[
         Reconciler(EXPIRY, results.expire),
+        Reconciler(ENDING, endings.watch),
         Reconciler(ROLLOUT, rollouts.advance, workers=4),
         Reconciler(convergence.NEWCOMERS, newcomers.converge, at_start=True),
         Reconciler(DRIFT, drift.watch, at_start=True),
         pruning.RECONCILER,
     ],
     start=_start,
+    gauges=gauges.read,
 )

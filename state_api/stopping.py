@@ -1,4 +1,4 @@
-"""Ending parts before their time: on a cancellation, a failing rollout, or a host that joins again."""
+"""Ending parts before their time: on a cancellation, a failing rollout, or a host that rejoins or leaves."""
 
 from collections.abc import Callable
 
@@ -52,6 +52,25 @@ def abandon(conn: sa.Connection, host_uuid: str) -> None:
             results.end(
                 conn, jobs.get(conn, each.uuid), part, Status.INTERRUPTED, "The host joined again meanwhile."
             )
+
+
+def dismiss(conn: sa.Connection, host_uuid: str) -> None:
+    """A host is being retired. Call this under the ledger's lock."""
+    for job_uuid in parts.unfinished_on(conn, host_uuid):
+        part = parts.get(conn, job_uuid, host_uuid, lock=True)
+        if part.status in parts.UNFINISHED:
+            status = Status.INTERRUPTED if part.status == Status.RUNNING else Status.CANCELLED
+            results.end(conn, jobs.get(conn, job_uuid), part, status, "The host was retired.")
+
+
+def interrupt_all(conn: sa.Connection, why: str) -> None:
+    """After a restore. A part that had not begun by the backup may have run since."""
+    stamps.lock(conn)
+    query = sa.select(state_results.c.job_uuid).where(state_results.c.status.in_(parts.UNFINISHED))
+    for job_uuid in conn.scalars(query.distinct()).all():
+        jobs.stop(conn, job := jobs.get(conn, job_uuid), why, cancelled=True)
+        for part in parts.of_job(conn, job_uuid, parts.UNFINISHED):
+            results.end(conn, job, part, Status.INTERRUPTED, why)
 
 
 def _end_those(conn: sa.Connection, job: Row, status: Status, which: Callable[[Row], bool]) -> int:

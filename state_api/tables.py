@@ -57,7 +57,8 @@ state_results = Table(
     "state_results",
     metadata,
     Column("job_uuid", Uuid, ForeignKey("state_jobs.uuid"), primary_key=True),
-    Column("host_uuid", Uuid, ForeignKey("hosts.uuid"), primary_key=True),
+    Column("host_uuid", Uuid, primary_key=True),  # No foreign key: it outlives a host that is retired.
+    Column("host_name", Name(), nullable=False, server_default=""),
     Column("status", Name(16), nullable=False, index=True),
     Column("deadline", Time, index=True),
     Column("total", Integer, nullable=False),

@@ -101,7 +101,7 @@ def delete_service(call: Call, ident: str) -> None:
     with call.db.write() as conn:
         if (service := _by_id(conn, call, ident)).binary == AGENT:
             raise Conflict(
-                f"A host cannot be deleted. Retire it with 'rackwright host revoke {service.host}'."
+                f"A host cannot be deleted here. Retire it with 'rackwright host retire {service.host}'."
             )
         control_services.forget(conn, service.uuid)
 

@@ -32,7 +32,7 @@ class Dnsmasq:
         (folder / "tftp").mkdir(exist_ok=True)
         (folder / "tftp").chmod(0o755)
         for name in (dhcp_settings.BIOS_LOADER, dhcp_settings.UEFI_LOADER):
-            write_atomically(folder / "tftp" / name, _loader(conf, name).read_bytes(), mode=0o644)
+            write_atomically(folder / "tftp" / name, loader(conf, name).read_bytes(), mode=0o644)
 
     def serve(self, admission: Admission) -> None:
         """Start it if it does not run. It never runs with an older list than this."""
@@ -54,6 +54,7 @@ class Dnsmasq:
         if self._process:
             self._process.kill()
             self._process.wait()
+            self._process = None
 
     def _start(self) -> None:
         self._process = process = subprocess.Popen(
@@ -98,7 +99,7 @@ def _arguments(folder: Path) -> list[str]:
     return ["--keep-in-foreground", f"--conf-file={folder}/dnsmasq.conf"]
 
 
-def _loader(conf: cfg.ConfigOpts, name: str) -> Path:
+def loader(conf: cfg.ConfigOpts, name: str) -> Path:
     for each in (name, *_OTHER_NAMES.get(name, ())):
         for folder in conf.pxe.ipxe_folders:
             if (path := Path(folder, each)).is_file():

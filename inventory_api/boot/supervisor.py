@@ -2,10 +2,15 @@
 
 import fcntl
 import hashlib
+import logging
 import os
+import socket
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+
+from oslo_config import cfg
 
 from inventory_api import nodes
 from inventory_api.boot import admission, dhcp_settings, dnsmasq, nftables
@@ -13,6 +18,9 @@ from inventory_api.boot.admission import Admission
 from rackwright_common import state_folder, ticker
 from rackwright_common.errors import SetupError
 from rackwright_common.runtime import Runtime
+from rackwright_common.singletons import Singleton
+
+LOG = logging.getLogger(__name__)
 
 _EVERYONE = Admission(True, frozenset())
 _REST = 0.25  # A burst of callbacks is one change, not a thousand.
@@ -23,14 +31,19 @@ def start(runtime: Runtime) -> None:
     interface = conf.firewall.dnsmasq_interface
     if conf.dnsmasq.subnet and not interface:
         raise SetupError("[dnsmasq] subnet needs [firewall] dnsmasq_interface: the interface to serve it on.")
-    if interface and (conf.dnsmasq.subnet or _uses_nftables(runtime) or _folder(runtime).exists()):
+    if interface and (conf.dnsmasq.subnet or uses_nftables(runtime) or _folder(runtime).exists()):
         supervisor = _Supervisor(runtime, interface)
         runtime.on_close(supervisor.close)
         supervisor.align()
         ticker.repeat(runtime, nodes.BOOT_SIGNAL, conf.pxe_filter.sync_period, supervisor.align_and_rest)
 
 
-def _uses_nftables(runtime: Runtime) -> bool:
+def lease_name(conf: cfg.ConfigOpts) -> str:
+    subnets = " ".join(sorted(str(each.network) for each in conf.dnsmasq.subnet))
+    return f"dhcp-{hashlib.sha256(subnets.encode()).hexdigest()[:12]}"
+
+
+def uses_nftables(runtime: Runtime) -> bool:
     return runtime.conf.pxe_filter.driver in ("nftables", "iptables")
 
 
@@ -42,7 +55,7 @@ def _folder(runtime: Runtime) -> Path:
 
 
 class _Supervisor:
-    """Of several copies on one machine, one does the work and the others stand by."""
+    """On each machine one copy keeps the filter. Of all machines with the same subnets, one has DHCP."""
 
     def __init__(self, runtime: Runtime, interface: str) -> None:
         self._runtime, self._interface, self._folder = runtime, interface, _folder(runtime)
@@ -51,6 +64,8 @@ class _Supervisor:
         self._lock, self._in_charge = (self._folder / "lock").open("a"), False
         self._filtered = self._folder / "nftables"  # It exists while our table may.
         self._dnsmasq: dnsmasq.Dnsmasq | None = None
+        self._lease: Singleton | None = None
+        self._serving = threading.Lock()
 
     def align(self) -> None:
         conf = self._runtime.conf
@@ -58,11 +73,12 @@ class _Supervisor:
             return
         with self._runtime.db.read() as conn:
             admitted = admission.current(conn, conf)
-        if _uses_nftables(self._runtime):  # Every time, since a firewall's reload flushes all tables.
+        if uses_nftables(self._runtime):  # Every time, since a firewall's reload flushes all tables.
             self._filtered.touch()
             nftables.enforce(self._interface, admitted)
-        if self._dnsmasq:
-            self._dnsmasq.serve(admitted if conf.pxe_filter.driver == "dnsmasq" else _EVERYONE)
+        with self._serving:
+            if self._dnsmasq and self._lease and self._lease.is_held:
+                self._dnsmasq.serve(admitted if conf.pxe_filter.driver == "dnsmasq" else _EVERYONE)
 
     def align_and_rest(self) -> None:
         self.align()
@@ -82,12 +98,25 @@ class _Supervisor:
             return False
         conf, listening_on = self._runtime.conf, self._runtime.listening_on
         dnsmasq.end_orphan(self._folder)
-        if not _uses_nftables(self._runtime):
+        if not uses_nftables(self._runtime):
             self._remove_filter()
         if conf.dnsmasq.subnet and listening_on:
             self._dnsmasq = dnsmasq.Dnsmasq(conf, dhcp_settings.base_url(conf, *listening_on), self._folder)
+            holder = f"{socket.gethostname()}:{self._folder}"  # The file lock lets only one process be that.
+            self._lease = Singleton(self._runtime, lease_name(conf), holder, self._follow_lease)
+            if not self._lease.is_held:
+                LOG.info("Another machine serves DHCP. This one stands by.")
         self._in_charge = True
         return True
+
+    def _follow_lease(self) -> None:
+        if self._lease and self._lease.is_held:
+            LOG.info("This machine now serves DHCP.")
+            self._runtime.bus.signal({nodes.BOOT_SIGNAL})
+            return
+        with self._serving:
+            if self._dnsmasq:
+                self._dnsmasq.stop()
 
     def _remove_filter(self) -> None:
         if self._filtered.exists():

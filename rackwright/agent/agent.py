@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from accel_agent.host import device_file
@@ -14,7 +15,7 @@ from compute_api.host import guests
 from compute_api.host.duties import Workloads
 from inspector.host.duties import InventoryReport
 from rackwright.agent import membership
-from rackwright_common import state_folder
+from rackwright_common import state_folder, systemd
 from rackwright_common.errors import RackwrightError, SetupError
 from rackwright_common.host.duty import Duty, Host
 from rackwright_common.remote import RemoteError
@@ -46,7 +47,17 @@ def run(settings: membership.Settings, stop: threading.Event) -> None:
     state_folder.create(settings.state_dir, mode=0o755)  # Users' launchers read the leases in it.
     with state_folder.held_alone(settings.state_dir, "agent"), suppress(membership.Stopped):
         device_file.in_force(settings.device_file, settings.state_dir)
-        _Agent(membership.establish(settings, stop), stop).run()
+        threads: list[threading.Thread] = []
+        # Ready before the server has answered, or a host's boot would wait for it.
+        with systemd.supervised(lambda: stop.is_set() or all(each.is_alive() for each in threads)):
+            _Agent(membership.establish(settings, stop), stop).run(threads)
+
+
+def join(settings: membership.Settings, stop: threading.Event) -> None:
+    """Join, or check that this host has, and start nothing."""
+    state_folder.create(settings.state_dir, mode=0o755)
+    with state_folder.held_alone(settings.state_dir, "join"), suppress(membership.Stopped):
+        membership.establish(replace(settings, patience=membership.SHORT_PATIENCE), stop)
 
 
 class _Agent:
@@ -56,9 +67,9 @@ class _Agent:
         self._work_version = self._workload_version = -1
         self._revoked = False
 
-    def run(self) -> None:
+    def run(self, started: list[threading.Thread]) -> None:
         threads = [_start(self._perform, duty) for duty in self._duties]
-        _start(self._poll)
+        started += [*threads, _start(self._poll)]
         self._stop.wait()
         for duty in self._duties:
             duty.interrupt()
@@ -68,10 +79,7 @@ class _Agent:
         for thread in threads:
             thread.join(max(0.0, deadline - time.monotonic()))
         if self._revoked:
-            raise SetupError(
-                "This host's credential was revoked. "
-                f"Join with a token from 'rackwright host token --rejoin {self._host.name}'."
-            )
+            raise membership.turned_away("This host's credential was revoked.", self._host.name)
 
     def _perform(self, duty: Duty) -> None:
         while not self._stop.is_set():

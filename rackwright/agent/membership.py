@@ -22,7 +22,7 @@ from rackwright_common.tls import pins
 
 LOG = logging.getLogger(__name__)
 
-_FIRST_JOIN_PATIENCE = 15.0  # Someone is probably watching, and the URL may be wrong.
+SHORT_PATIENCE = 15.0  # Someone is probably watching, and the URL may be wrong.
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Settings:
     allow_plain_http: bool = False
     salt_config: Path | None = None
     reboot: Callable[[], None] | None = None
+    patience: float = float("inf")  # With a portal that is away, once the host has joined.
 
     @property
     def authority(self) -> Path:
@@ -75,7 +76,7 @@ def establish(settings: Settings, stop: threading.Event) -> Host:
         name = settings.name or settings.default_name
         body = {"token": settings.token, "credential": saved.credential, "name": name, "inventory": machine}
         reply = _patiently(
-            lambda: _ask_portal(saved, settings, "POST", "/hosts/join", body), stop, _FIRST_JOIN_PATIENCE
+            lambda: _ask_portal(saved, settings, "POST", "/hosts/join", body), stop, SHORT_PATIENCE
         )
     saved.name = reply["name"]
     if settings.name not in (None, saved.name):
@@ -95,6 +96,14 @@ def establish(settings: Settings, stop: threading.Event) -> Host:
         settings.reboot,
     )
     return Host(reply["name"], settings.state_dir, settings.sysfs, link, *places)
+
+
+def turned_away(why: str, name: str | None) -> SetupError:
+    return SetupError(
+        f"{why} Join with a token from 'rackwright host token --rejoin {name}', "
+        "or with a plain one if the host was retired.",
+        code="not_a_member",
+    )
 
 
 def publish(state_dir: Path, uuid: str, name: str) -> None:
@@ -130,14 +139,12 @@ def _load(path: Path, settings: Settings, macs: list[str]) -> _Saved:
 def _resume(saved: _Saved, settings: Settings, stop: threading.Event) -> Any:
     """None if the credential no longer counts but there is a token to join with."""
     try:
-        return _patiently(lambda: _ask_portal(saved, settings, "GET", "/hosts/self"), stop, float("inf"))
+        return _patiently(lambda: _ask_portal(saved, settings, "GET", "/hosts/self"), stop, settings.patience)
     except RemoteError as error:
         if error.status != 401:
             raise
         if not settings.token:
-            raise SetupError(
-                f"{error} Join with a token from 'rackwright host token --rejoin {saved.name}'."
-            ) from None
+            raise turned_away(error.message, saved.name) from None
     saved.credential, saved.name = secret_values.new(secret_values.HOST_CREDENTIAL), None
     return None
 
@@ -151,7 +158,7 @@ def _learn_authority(saved: _Saved, settings: Settings, stop: threading.Event) -
         _patiently(
             lambda: _at_portal(saved, lambda portal: trust.fetch(portal, pin, settings.authority)),
             stop,
-            float("inf") if saved.name else _FIRST_JOIN_PATIENCE,
+            settings.patience if saved.name else SHORT_PATIENCE,
         )
 
 

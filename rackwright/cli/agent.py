@@ -1,13 +1,26 @@
 """rackwright agent"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from rackwright.cli.contexts import FOLDER, device_file, device_file_for, stop_on_signals, sysfs_root
+from rackwright.cli.contexts import (
+    FOLDER,
+    device_file,
+    device_file_for,
+    stop_on_signals,
+    sysfs_root,
+    with_client_on_demand,
+)
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from rackwright.client import Client
 
 
-@click.command()
+@click.group(invoke_without_command=True)
 @click.option(
     "--join",
     "token",
@@ -43,6 +56,8 @@ from rackwright.cli.contexts import FOLDER, device_file, device_file_for, stop_o
     help="What a rollout with --reboot runs.  [default: shutdown -r now; with --sysfs-root, none]",
 )
 @click.option("--allow-plain-http", is_flag=True, help="Use http:// URLs that lead to other machines too.")
+@click.option("--join-only", is_flag=True, help="Join, or check that this host has, and exit.")
+@click.option("--json-logs", is_flag=True, help="Log one JSON object a line.")
 @click.option("--debug", is_flag=True, help="Log at debug level.")
 def agent(
     token: str | None,
@@ -56,9 +71,13 @@ def agent(
     salt_config: Path | None,
     reboot_command: str | None,
     allow_plain_http: bool,
+    join_only: bool,
+    json_logs: bool,
     debug: bool,
 ) -> None:
     """Run on a host: join, report its hardware, hold its leases and guests, and apply its states."""
+    if click.get_current_context().invoked_subcommand:
+        return
     stop = stop_on_signals()
     import os
     import socket
@@ -70,7 +89,7 @@ def agent(
 
     if url and not url.startswith(("http://", "https://")):
         raise click.BadParameter("it must start with http:// or https://.", param_hint="--url")
-    logs.setup(debug=debug)
+    logs.setup(debug=debug, as_json=json_logs)
     folder = (state_dir or state_folder.default("rackwright-agent")).resolve()
     if cdi_dir is None and sysfs_root == sysfs.REAL and os.geteuid() == 0:
         cdi_dir = Path("/var/run/cdi")
@@ -92,4 +111,49 @@ def agent(
         salt_config and salt_config.absolute(),
         rebooting.by_command(reboot_command) if reboot_command else None,
     )
-    agent.run(settings, stop)
+    (agent.join if join_only else agent.run)(settings, stop)
+
+
+@agent.command()
+@click.option(
+    "--wheels",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Take the libraries from this folder of wheels, for hosts of another architecture or C library.",
+)
+@click.option(
+    "--python",
+    type=click.Path(exists=True, path_type=Path),
+    help="A relocatable Python to include, as a folder or a tar file, for hosts without 3.11 or newer.",
+)
+@click.option("--architecture", help="The hosts', as 'uname -m' prints it.  [default: this machine's]")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write this file, and upload nothing.",
+)
+@with_client_on_demand
+def bundle(
+    client: "Callable[[], Client]",
+    wheels: Path | None,
+    python: Path | None,
+    architecture: str | None,
+    output: Path | None,
+) -> None:
+    """Pack this version's agent with its libraries, and have the server hand it out. It needs no network."""
+    import platform
+    import tempfile
+
+    from rackwright.bundles import packing
+
+    recipe = packing.Recipe(architecture or platform.machine(), wheels, python)
+    signed_in = None if output else client()
+    with tempfile.TemporaryDirectory() as folder:
+        names = packing.pack(recipe, path := output or Path(folder, "bundle"))
+        click.echo(
+            f"Packed {len(names)} wheels for {recipe.architecture}, {path.stat().st_size / 2**20:.1f} MiB."
+        )
+        if signed_in:
+            with path.open("rb") as file:
+                signed_in.request("identity", "PUT", f"/bundles/{recipe.architecture}", data=file)
+            click.echo("The server hands it out. 'rackwright host token' prints the line that installs it.")

@@ -1,6 +1,7 @@
 """What commands work on: a config, a database or a signed-in client, each with the options that find it."""
 
 import functools
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rackwright_common import durations
+from rackwright_common import durations, state_folder
 from rackwright_common.errors import SetupError
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ sysfs_root = click.option(
     default="/sys",
     help="Read hardware from this folder instead of /sys.",
 )
+SITE_CONFIG = Path("/etc/rackwright/rackwright.conf")
 _DEVICE_FILE = Path("/etc/rackwright/devices.yaml")
 device_file = click.option(
     "--devices",
@@ -62,23 +64,39 @@ def with_config(command: Command) -> Command:
         "config_files",
         multiple=True,
         type=click.Path(path_type=Path),
-        help="A config file. Repeat it to layer several; later ones win.",
+        help="A config file. Repeat it to layer several; later ones win.  "
+        f"[default: {SITE_CONFIG}, if it can be read and no --state-dir is given]",
     )
     @functools.wraps(command)
     def wrapper(state_dir: Path | None, config_files: tuple[Path, ...], **arguments: Any) -> None:
         from rackwright import options
         from rackwright_common.logs import printable
 
+        if not (config_files or state_dir) and os.access(SITE_CONFIG, os.R_OK):
+            config_files = (SITE_CONFIG,)
         conf, warnings = options.load(config_files, state_dir)
         for warning in warnings:
             click.echo(f"Warning: {printable(warning)}", err=True)
-        command(conf=conf, **arguments)
+        try:
+            command(conf=conf, **arguments)
+        finally:
+            state_folder.hand_back(Path(conf.state_path))
 
     return wrapper
 
 
 def with_client(command: Command) -> Command:
     """Passes `client`."""
+
+    @functools.wraps(command)
+    def wrapper(client: Callable[[], object], **arguments: Any) -> None:
+        command(client=client(), **arguments)
+
+    return with_client_on_demand(wrapper)
+
+
+def with_client_on_demand(command: Command) -> Command:
+    """Passes as `client` a function that makes one."""
 
     @click.option("--os-cloud", envvar="OS_CLOUD", help="The cloud in clouds.yaml.  [default: rackwright]")
     @click.option(
@@ -88,14 +106,15 @@ def with_client(command: Command) -> Command:
     def wrapper(os_cloud: str | None, state_dir: Path | None, **arguments: Any) -> None:
         from rackwright import client, clouds
 
-        command(client=client.Client(clouds.find(os_cloud, state_dir)), **arguments)
+        command(client=lambda: client.Client(clouds.find(os_cloud, state_dir)), **arguments)
 
     return wrapper
 
 
 @contextmanager
 def database(conf: "cfg.ConfigOpts") -> Iterator["Database"]:
-    from rackwright_common.db.database import TRANSIENT_ERRORS, Database, describe
+    from rackwright_common.db.database import Database
+    from rackwright_common.db.faults import TRANSIENT_ERRORS, describe
 
     db = Database(conf)
     try:
@@ -107,9 +126,8 @@ def database(conf: "cfg.ConfigOpts") -> Iterator["Database"]:
 
 
 @contextmanager
-def transaction(conf: "cfg.ConfigOpts") -> Iterator["Connection"]:
-    """On a database that is already set up."""
-    from rackwright_common.db import engines, schema
+def existing_database(conf: "cfg.ConfigOpts") -> Iterator["Database"]:
+    from rackwright_common.db import engines
     from rackwright_common.logs import caused_by
 
     url = engines.configured_url(conf)
@@ -117,9 +135,18 @@ def transaction(conf: "cfg.ConfigOpts") -> Iterator["Connection"]:
         raise SetupError(
             f"There is no database at {url.database}. Give the server's --state-dir or --config-file."
         )
-    with database(conf) as db:
+    with database(conf) as db, caused_by(None, "command line"):
+        yield db
+
+
+@contextmanager
+def transaction(conf: "cfg.ConfigOpts") -> Iterator["Connection"]:
+    """On a database that is already set up."""
+    from rackwright_common.db import schema
+
+    with existing_database(conf) as db:
         schema.require_current(db)
-        with caused_by(None, "command line"), db.write() as conn:
+        with db.write() as conn:
             yield conn
 
 

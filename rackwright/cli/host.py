@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import Duration, as_json, with_client
+from rackwright.cli.contexts import Command, Duration, as_json, with_client
 
 if TYPE_CHECKING:
     from rackwright.client import Client
@@ -17,7 +17,7 @@ _OWN_COLUMNS = ("VCPU", "MEMORY_MB", "DISK_GB")
 
 @click.group()
 def host() -> None:
-    """Admit, list, enable, disable and drain hosts."""
+    """Admit, list, enable, disable, drain and retire hosts."""
 
 
 @host.command()
@@ -38,6 +38,7 @@ def host() -> None:
 @click.option("--enable", is_flag=True, help="Hosts that join with it take workloads at once.")
 @click.option("--rejoin", metavar="HOST", help="Let a reinstalled or revoked host take its place again.")
 @click.option("--aggregate", "aggregates", multiple=True, help="Put each host in this aggregate; repeatable.")
+@click.option("--line", is_flag=True, help="Print only the line that installs the agent and joins.")
 @as_json
 @with_client
 def token(
@@ -47,6 +48,7 @@ def token(
     enable: bool,
     rejoin: str | None,
     aggregates: tuple[str, ...],
+    line: bool,
     as_json: bool,
 ) -> None:
     """Make a join token. Only the token goes to standard output."""
@@ -61,9 +63,17 @@ def token(
     if as_json:
         output.print_json(made)
         return
-    click.echo(made["token"])
+    if line and not made["command"]:
+        raise click.ClickException(
+            "The server has no agent to hand out. Run 'rackwright agent bundle' first."
+        )
+    click.echo(made["command" if line else "token"])
+    if line:
+        return
     where = rejoin or (f"up to {uses} hosts" if uses > 1 else "one host")
     click.echo(f"Before {made['expires_at']}, run this on {where}:", err=True)
+    if made["command"]:
+        click.echo(f"  {made['command']}\nIt needs root. Where Rackwright is already installed:", err=True)
     click.echo(f"  rackwright agent --join TOKEN --url {made['url']}", err=True)
 
 
@@ -96,19 +106,30 @@ def disable(client: "Client", names: tuple[str, ...], reason: str | None) -> Non
     _change(client, names, {"enabled": False, "disabled_reason": reason})
 
 
+def _drain_options(command: Command) -> Command:
+    deadline = click.option(
+        "--deadline",
+        type=Duration(),
+        default="1h",
+        show_default=True,
+        help="How long to wait for it to be empty.",
+    )
+    cold = click.option(
+        "--cold", is_flag=True, help="Restart guests elsewhere if they cannot be migrated live."
+    )
+    parallel = click.option(
+        "--parallel",
+        type=click.IntRange(min=1),
+        default=2,
+        show_default=True,
+        help="How many to move at once.",
+    )
+    return deadline(cold(parallel(command)))
+
+
 @host.command()
 @click.argument("name", metavar="HOST")
-@click.option(
-    "--deadline",
-    type=Duration(),
-    default="1h",
-    show_default=True,
-    help="How long to wait for it to be empty.",
-)
-@click.option("--cold", is_flag=True, help="Restart guests elsewhere if they cannot be migrated live.")
-@click.option(
-    "--parallel", type=click.IntRange(min=1), default=2, show_default=True, help="How many to move at once."
-)
+@_drain_options
 @click.option("--reason", default="drained", show_default=True, help="Why, for whoever looks next.")
 @with_client
 def drain(client: "Client", name: str, deadline: int, cold: bool, parallel: int, reason: str) -> None:
@@ -119,6 +140,29 @@ def drain(client: "Client", name: str, deadline: int, cold: bool, parallel: int,
     from rackwright.draining import Drain, Terms
 
     if not Drain(client, name, Terms(deadline, cold, parallel, reason), output.say).run():
+        sys.exit(1)
+    output.say(f"To use it again: rackwright host enable {name}")
+
+
+@host.command()
+@click.argument("name", metavar="HOST")
+@click.option(
+    "--dead",
+    is_flag=True,
+    help="You have made sure that it is off for good. Its servers are rebuilt elsewhere.",
+)
+@_drain_options
+@with_client
+def retire(client: "Client", name: str, dead: bool, deadline: int, cold: bool, parallel: int) -> None:
+    """Drain a host, revoke it and remove it. Its events, job results, usage and node stay.
+
+    No server is deleted: if one cannot leave in time, the host stays, disabled, and the exit status is 1.
+    """
+    from rackwright import retirement
+    from rackwright.draining import Terms
+
+    terms = Terms(deadline, cold, parallel, "It is being retired.")
+    if not retirement.retire(client, name, terms, is_dead=dead, say=output.say):
         sys.exit(1)
 
 

@@ -5,15 +5,19 @@ from importlib import import_module
 
 import click
 
+from rackwright_common import VERSION
 from rackwright_common.errors import RackwrightError
 
+_EXIT_STATUSES = {"not_a_member": 77}  # The agent's unit does not restart after it.
 # The commands that each module of this package has.
 _MODULES = {
     "accelerators": "accelerators",
     "accounts": "audit quota usage",
     "agent": "agent",
     "boot": "boot ramdisk",
-    "db": "db",
+    "db": "db keys",
+    "doctor": "doctor",
+    "init": "init",
     "demo": "demo",
     "events": "events",
     "flavor": "flavor",
@@ -47,7 +51,7 @@ class _OnDemand(click.Group):
 @click.group(
     cls=_OnDemand, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
-@click.version_option(package_name="rackwright")
+@click.version_option(VERSION)
 def rackwright() -> None:
     """Take a rack from unknown hardware to configured hosts running well-placed GPU workloads.
 
@@ -63,4 +67,4 @@ def main() -> None:
 
         lines = error.message.split("\n") if error.code == "list" else [error.message]
         click.echo("Error: " + "\n  ".join(map(printable, lines)), err=True)
-        sys.exit(1)
+        sys.exit(_EXIT_STATUSES.get(error.code, 1))

@@ -24,7 +24,7 @@ def serve(conf: "cfg.ConfigOpts", listen: str | None) -> None:
 @click.command()
 @click.argument("name")
 @click.option(
-    "--listen", metavar="HOST:PORT", help="Where to listen.  [default: the API's own port on 127.0.0.1]"
+    "--listen", metavar="HOST:PORT", help="Where to listen.  [default: the API's own port on listen_address]"
 )
 @with_config
 def service(conf: "cfg.ConfigOpts", name: str, listen: str | None) -> None:
@@ -44,13 +44,14 @@ def _run(conf: "cfg.ConfigOpts", listen: str | None, name: str | None) -> None:
     import logging
 
     from rackwright import assembly
-    from rackwright_common import logs
+    from rackwright_common import logs, systemd
 
-    logs.setup(debug=conf.debug, log_file=conf.log_file)
+    logs.setup(debug=conf.debug, log_file=conf.log_file, as_json=conf.use_json)
     assembly.tune_process()
     log = logging.getLogger("rackwright")
     with assembly.running(conf, listen, name) as running:
         log.info("Serving %s at %s, on the database %s.", name or "all APIs", running.url, running.runtime.db)
-        stop.wait()
+        with systemd.supervised(running.is_well):
+            stop.wait()
         log.info("Stopping.")
     log.info("Stopped.")

@@ -1,11 +1,18 @@
 """What the portal mounts and runs."""
 
-from rackwright.portal import catalog
-from rackwright.portal.api import directory, events, hosts, root, tokens
+from rackwright.portal import catalog, gauges
+from rackwright.portal.api import bundles, directory, events, hosts, root, tokens
 from rackwright_common import housekeeping
 from rackwright_common.http import error_shapes
 from rackwright_common.http.api import Api
+from rackwright_common.runtime import Runtime
 from rackwright_common.service import Service
+
+
+def _start(runtime: Runtime) -> None:
+    for sink in housekeeping.SINKS:
+        sink.start(runtime)
+
 
 SERVICE = Service(
     "portal",
@@ -14,8 +21,17 @@ SERVICE = Service(
         service_type=catalog.IDENTITY,
         prefix="/identity",
         port=5000,
-        routes=[*root.routes, *tokens.routes, *directory.routes, *hosts.routes, *events.routes],
+        routes=[
+            *root.routes,
+            *tokens.routes,
+            *directory.routes,
+            *hosts.routes,
+            *bundles.routes,
+            *events.routes,
+        ],
         error_shape=error_shapes.plain,
     ),
-    reconcilers=[housekeeping.RECONCILER],
+    reconcilers=[housekeeping.RECONCILER, *(sink.reconciler for sink in housekeeping.SINKS)],
+    start=_start,
+    gauges=gauges.read,
 )

@@ -54,6 +54,10 @@ def spend_join_token(conn: sa.Connection, secret: str) -> Row:
     )
 
 
+def revoke_join_tokens(conn: sa.Connection) -> None:
+    conn.execute(join_tokens.delete())
+
+
 def set_credential(conn: sa.Connection, host_uuid: str, host_name: str, secret: str) -> None:
     credential = {"host_name": host_name, "digest": secret_values.digest(secret)}
     upsert(conn, host_credentials, {"host_uuid": host_uuid} | credential, credential)

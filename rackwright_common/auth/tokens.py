@@ -53,3 +53,7 @@ def find(conn: sa.Connection, secret: str) -> Token | None:
 
 def revoke(conn: sa.Connection, secret: str) -> None:
     conn.execute(tokens.delete().where(tokens.c.digest == secret_values.digest(secret)))
+
+
+def revoke_all(conn: sa.Connection) -> None:
+    conn.execute(tokens.delete())

@@ -7,11 +7,8 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 from oslo_config import cfg
 
-from rackwright_common.db import engines
+from rackwright_common.db import engines, faults
 from rackwright_common.db.fair_lock import FairLock
-
-# The database is away, full or contended. The same work may succeed later.
-TRANSIENT_ERRORS = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
 
 @dataclass
@@ -42,6 +39,16 @@ class Database:
             yield conn
 
     @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Every statement sees the database as the first one did. Writers are not held up."""
+        with self.engine.connect() as conn:
+            if self.is_sqlite:
+                conn.exec_driver_sql("BEGIN")
+            else:
+                conn.execution_options(isolation_level="REPEATABLE READ")
+            yield conn
+
+    @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """Commit when the block ends, or roll back if it raises. Make no network call inside."""
         ending = _Ending()
@@ -51,7 +58,12 @@ class Database:
             yield conn.execution_options(ending=ending)
             for key in sorted(ending.actions):
                 ending.actions[key]()
-            conn.commit()
+            try:
+                conn.commit()
+            except sa.exc.DBAPIError as error:
+                faults.note_failed_commit(error)
+                raise
+        faults.note_effect()
         if ending.signals and self._on_commit:
             self._on_commit(ending.signals)
 
@@ -72,8 +84,3 @@ def signal_after_commit(conn: sa.Connection, name: str) -> None:
 def _ending(conn: sa.Connection) -> _Ending:
     ending: _Ending = conn.get_execution_options()["ending"]
     return ending
-
-
-def describe(error: Exception) -> str:
-    """The driver's own first line, without the statement and links that SQLAlchemy adds."""
-    return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]

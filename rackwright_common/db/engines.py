@@ -1,6 +1,7 @@
 """Opening each kind of database with the settings that the rest of the code relies on."""
 
 import math
+import socket
 import time
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,19 @@ import sqlalchemy as sa
 from oslo_config import cfg
 
 from rackwright_common import state_folder
+from rackwright_common.db import faults
 from rackwright_common.errors import SetupError
 
 # A frozen process must not hold a lock for longer than this, nor another wait for one.
 _LOCK_SECONDS = 30
 _TRUSTED_SECONDS = 0.25
+# A server whose machine has died says nothing. By default TCP would wait for it for a quarter of an hour.
+_KEEPALIVE = {
+    socket.TCP_KEEPIDLE: 5,
+    socket.TCP_KEEPINTVL: 2,
+    socket.TCP_KEEPCNT: 5,
+    socket.TCP_USER_TIMEOUT: 15_000,
+}
 _DRIVERS = {
     "sqlite": "sqlite",
     "postgres": "postgresql+psycopg",
@@ -26,17 +35,19 @@ _DRIVERS = {
 def configured_url(conf: cfg.ConfigOpts) -> sa.URL:
     if not conf.database.connection:
         return sa.URL.create("sqlite", database=str(Path(conf.state_path) / "rackwright.db"))
+    return parsed_url(conf.database.connection, "[database] connection")
+
+
+def parsed_url(text: str, origin: str) -> sa.URL:
     try:
-        url = sa.make_url(conf.database.connection)
+        url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
-        raise SetupError(
-            "[database] connection is not a URL such as postgresql://USER:PASSWORD@HOST/NAME."
-        ) from None
+        raise SetupError(f"{origin} is not a URL such as postgresql://USER:PASSWORD@HOST/NAME.") from None
     kind = url.drivername.partition("+")[0]
     if kind not in _DRIVERS:
-        raise SetupError(f"[database] connection names {kind}. Use sqlite, postgresql or mysql.")
+        raise SetupError(f"{origin} names {kind}. Use sqlite, postgresql or mysql.")
     if not url.database or url.database == ":memory:":
-        raise SetupError("[database] connection names no database or file.")
+        raise SetupError(f"{origin} names no database or file.")
     return url.set(drivername=_DRIVERS[kind])
 
 
@@ -69,10 +80,24 @@ def create(conf: cfg.ConfigOpts) -> sa.Engine:
             cursor.execute(statement)
         cursor.close()
         connection.commit()
+        if kind != "sqlite":
+            _keep_alive(connection.fileno() if kind == "postgresql" else connection._sock.fileno())
 
+    sa.event.listen(engine, "handle_error", faults.classify, retval=True)
     if kind != "sqlite":
         _ping_idle_connections(engine)
     return engine
+
+
+def _keep_alive(descriptor: int) -> None:
+    line = socket.socket(fileno=descriptor)
+    try:
+        if line.family != socket.AF_UNIX:
+            line.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            for option, value in _KEEPALIVE.items():
+                line.setsockopt(socket.IPPROTO_TCP, option, value)
+    finally:
+        line.detach()
 
 
 def _ping_idle_connections(engine: sa.Engine) -> None:

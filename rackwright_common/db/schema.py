@@ -10,7 +10,9 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from rackwright_common.db.database import Database, describe
+from rackwright_common import state_folder
+from rackwright_common.db.database import Database
+from rackwright_common.db.faults import describe
 from rackwright_common.errors import SetupError
 from rackwright_common.package_data import data_folder
 
@@ -30,13 +32,18 @@ def revisions() -> list[str]:
     return sorted(path.name[:4] for path in (data_folder(_MIGRATIONS) / "versions").glob("[0-9]*.py"))
 
 
+def stamped(conn: sa.Connection) -> str | None:
+    revision: str | None = conn.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    return revision
+
+
 def current(db: Database) -> str | None:
     """The database's revision, or None if it is empty. Refuses one that is not ours to touch."""
     try:
         with db.read() as conn:
             tables = sa.inspect(conn).get_table_names()
             if VERSION_TABLE in tables:
-                revision: str | None = conn.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+                revision = stamped(conn)
             elif tables:
                 raise SetupError(
                     f"The database {db} holds tables that are not Rackwright's ({', '.join(tables[:3])}). "
@@ -60,21 +67,21 @@ def require_current(db: Database) -> None:
         raise SetupError(f"The database {db} {state}. Run 'rackwright db upgrade' with the same options.")
 
 
-def upgrade(db: Database) -> bool:
-    """Migrate to the newest schema, after a backup if it is SQLite. Returns whether anything changed."""
-    if current(db) == revisions()[-1]:
+def upgrade(db: Database, to: str | None = None) -> bool:
+    """Migrate, by default to the newest schema, after a backup if it is SQLite. Says whether it had to."""
+    if current(db) == (to := to or revisions()[-1]):
         return False
     with _only_migrator(db):
         found = current(db)  # Another process may have done it meanwhile.
-        if found != revisions()[-1]:
-            _migrate(db, found)
-    return found != revisions()[-1]
+        if found != to:
+            _migrate(db, found, to)
+    return found != to
 
 
 @contextmanager
 def _only_migrator(db: Database) -> Iterator[None]:
     if db.is_sqlite:
-        with Path(f"{db}.lock").open("a") as file:
+        with state_folder.lock_file(Path(f"{db}.lock")) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
         return
@@ -86,24 +93,29 @@ def _only_migrator(db: Database) -> Iterator[None]:
         yield
 
 
-def _migrate(db: Database, found: str | None) -> None:
+def migrate(conn: sa.Connection, to: str) -> None:
+    """In the caller's transaction, though MariaDB commits at each step."""
     from alembic import command, config
 
-    if db.is_sqlite:
-        _prepare_sqlite(db, found)
     settings = config.Config()
     settings.set_main_option("script_location", str(data_folder(_MIGRATIONS)).replace("%", "%%"))
+    settings.attributes["connection"] = conn
+    command.upgrade(settings, to)
+
+
+def _migrate(db: Database, found: str | None, to: str) -> None:
+    if db.is_sqlite:
+        _prepare_sqlite(db, found)
     try:
         with db.write() as conn:
             if found is None and sa.inspect(conn).has_table(VERSION_TABLE):
                 # MariaDB cannot roll back table creation, so an interrupted first run leaves empty ones.
                 (leftovers := sa.MetaData()).reflect(conn)
                 leftovers.drop_all(conn)
-            settings.attributes["connection"] = conn
-            command.upgrade(settings, "head")
+            migrate(conn, to)
     except sa.exc.DBAPIError as error:
         raise SetupError(f"Cannot migrate the database {db}: {describe(error)}") from error
-    LOG.info("The database %s is now at schema %s.", db, revisions()[-1])
+    LOG.info("The database %s is now at schema %s.", db, to)
 
 
 def _prepare_sqlite(db: Database, revision: str | None) -> None:
@@ -112,6 +124,9 @@ def _prepare_sqlite(db: Database, revision: str | None) -> None:
         if revision is not None:
             backup = Path(f"{db}.schema-{revision}.backup")
             backup.touch(mode=0o600)
-            with closing(sqlite3.connect(backup)) as copy:
-                source.backup(copy)
+            try:
+                with closing(sqlite3.connect(backup)) as copy:
+                    source.backup(copy)
+            except sqlite3.Error as error:
+                raise SetupError(f"Cannot save {db} as {backup}: {error}. It was not migrated.") from error
             LOG.info("Saved the database as %s before migrating it.", backup)

@@ -6,7 +6,7 @@ import socket
 import ssl
 from collections.abc import Callable
 
-from rackwright_common.db.database import TRANSIENT_ERRORS, describe
+from rackwright_common.db.faults import TRANSIENT_ERRORS, describe
 from rackwright_common.errors import SetupError
 
 LOG = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ import json
 import logging
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import flask
@@ -15,16 +15,17 @@ from pydantic import BaseModel
 from werkzeug import exceptions as routing_errors
 from werkzeug import routing
 
-from rackwright_common import errors
-from rackwright_common.auth import host_access, noauth, secret_values, tokens
+from rackwright_common import errors, metrics
+from rackwright_common.auth import identifying, noauth
 from rackwright_common.auth.caller import NOBODY, Caller
 from rackwright_common.auth.policy import Policy
 from rackwright_common.auth.rules import Rule
-from rackwright_common.db.database import TRANSIENT_ERRORS, describe
-from rackwright_common.http import versions
+from rackwright_common.db import faults
+from rackwright_common.http import refusals, versions
 from rackwright_common.http.api import Api
 from rackwright_common.http.call import Call
 from rackwright_common.http.dialect import Dialect
+from rackwright_common.http.proxies import Client, Proxies
 from rackwright_common.http.routes import Empty, Held, Plain, Rendered, Reply, Route
 from rackwright_common.http.streams import Download, Upload
 from rackwright_common.logs import caused_by, current_cause, new_request_id
@@ -35,6 +36,7 @@ LOG = logging.getLogger(__name__)
 
 EXCHANGE = "rackwright.exchange"
 _ERROR_TYPES = ("application/json", "text/html")
+_PROBES = ("/healthz", "/readyz", "/metrics")
 _UNVERSIONED = versions.Version(1, 0)
 _SAFE = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 
@@ -47,13 +49,15 @@ class Exchange:
     refusal: errors.RackwrightError | None = None  # Why the gateway did not read the body.
     held: Held[Any] | None = None
     file: BinaryIO | None = None
+    route: Route | None = None
 
 
 class ApiApp(flask.Flask):
     def __init__(self, api: Api, runtime: Runtime, policy: Policy) -> None:
         super().__init__(api.service_type, static_folder=None, root_path="/")
         self._api, self._runtime, self._policy = api, runtime, policy
-        self._routes = api.routes
+        self._routes, self._proxies = api.routes, Proxies(runtime.conf)
+        self._metrics = runtime.part(metrics.Metrics)
         self._dialects = {False: api.dialect(api.too_new), True: Dialect(api.too_new)}
         self._matcher = _matcher(tuple((route.method, route.path) for route in api.routes))
 
@@ -76,26 +80,37 @@ class ApiApp(flask.Flask):
         request, started = flask.request, time.perf_counter()
         headers = {name.lower(): value for name, value in request.headers}
         microversions, version = self._api.microversions, None
+        exchange: Exchange = request.environ["asgi.scope"][EXCHANGE]
+        client = Client(request.remote_addr or "", request.scheme, request.host)
         with caused_by(new_request_id()) as cause:
             try:
+                client = self._proxies.client(client, headers)
                 version = microversions.negotiate(headers) if microversions else _UNVERSIONED
-                response = self._serve(request, headers, version)
+                response = faults.retried(functools.partial(self._serve, exchange, client, headers, version))
             except Exception as error:
-                response = self._refuse(_as_refusal(error), request)
+                response = self._refuse(refusals.of(error), request)
             response.headers["X-OpenStack-Request-Id"] = cause.request_id or ""
             if microversions:
                 response.headers.update(microversions.reply_headers(version))
-            routine = response.status_code < 400 and (request.path == "/healthz" or _is_host(headers))
-            LOG.log(
-                logging.DEBUG if routine else logging.INFO,
-                "%s %s %.300s %d %.1f ms",
-                request.remote_addr,
-                request.method,
-                request.script_root + request.path,
-                response.status_code,
-                (time.perf_counter() - started) * 1000,
-            )
+            is_routine = request.path in _PROBES or identifying.is_host(headers)
+            self._record(exchange.route, client, response.status_code, started, is_routine=is_routine)
         return response
+
+    def _record(
+        self, route: Route | None, client: Client, status: int, began: float, *, is_routine: bool
+    ) -> None:
+        request, seconds = flask.request, time.perf_counter() - began
+        known = (route.method, route.path) if route else ("", "")
+        self._metrics.count_request(self._api.service_type, *known, status, seconds)
+        if LOG.isEnabledFor(level := logging.DEBUG if is_routine and status < 400 else logging.INFO):
+            fields = {
+                "address": client.address,
+                "method": request.method,
+                "path": (request.script_root + request.path)[:300],
+                "status": status,
+                "ms": round(seconds * 1000, 1),
+            }
+            LOG.log(level, "%s %s %s %d %.1f ms", *fields.values(), extra={"fields": fields})
 
     def _refuse(self, refusal: errors.RackwrightError, request: flask.Request) -> flask.Response:
         text = json.dumps(self._api.error_shape(refusal))
@@ -105,17 +120,18 @@ class ApiApp(flask.Flask):
         return _json(text, refusal.status, refusal.headers)
 
     def _serve(
-        self, request: flask.Request, headers: dict[str, str], version: versions.Version
+        self, exchange: Exchange, client: Client, headers: dict[str, str], version: versions.Version
     ) -> flask.Response:
-        exchange: Exchange = request.environ["asgi.scope"][EXCHANGE]
+        request = flask.request
         if noauth.is_on(self._runtime.conf):
             noauth.refuse_strangers(headers)
         route, inputs = self._matched(request, version)
-        if request.scheme == "http" and (isinstance(route.rule, Rule) or route.rule.takes_secrets):
-            self._refuse_plain_from_afar(request)
+        exchange.route = route
+        if client.scheme == "http" and (isinstance(route.rule, Rule) or route.rule.takes_secrets):
+            self._refuse_plain_from_afar(client)
         caller = NOBODY
         if isinstance(route.rule, Rule):
-            caller = self._identify(headers)
+            caller = self._identify(route, headers)
             current_cause().actor = f"host:{caller.name}"[:255] if caller.host_uuid else caller.name
             self._policy.require(caller, route.rule)
         if exchange.refusal:
@@ -130,12 +146,12 @@ class ApiApp(flask.Flask):
             self._policy,
             caller,
             version,
-            origin=f"{request.scheme}://{request.host}",
+            origin=client.origin,
             prefix=request.script_root,
             path=request.path,
             arguments={name: values[-1] for name, values in arguments.items()},
             headers=headers,
-            address=request.remote_addr or "",
+            address=client.address,
         )
         dialect = self._dialects[route.native]
         inputs |= dialect.read(route, call, arguments, exchange.body)
@@ -144,10 +160,10 @@ class ApiApp(flask.Flask):
             response.headers.setlist(name, [value] if value else [])
         return response
 
-    def _refuse_plain_from_afar(self, request: flask.Request) -> None:
-        if not (is_loopback(request.remote_addr or "") or self._runtime.conf.ssl.allow_plain_http):
+    def _refuse_plain_from_afar(self, client: Client) -> None:
+        if not (is_loopback(client.address) or self._runtime.conf.ssl.allow_plain_http):
             raise errors.Forbidden(
-                f"From another machine this needs TLS. Use https://{request.host}, which is the same port, "
+                f"From another machine this needs TLS. Use https://{client.host}, which is the same port, "
                 "or set [ssl] allow_plain_http on the server.",
                 code="tls_required",
             )
@@ -176,21 +192,10 @@ class ApiApp(flask.Flask):
             code="no_route",
         )
 
-    def _identify(self, headers: Mapping[str, str]) -> Caller:
-        if not (secret := headers.get("x-auth-token")):
-            raise errors.Unauthorized("Sign in at the portal, and send the token as X-Auth-Token.")
-        if noauth.is_on(self._runtime.conf):
-            return noauth.believe(secret, headers)
-        with self._runtime.db.read() as conn:
-            if _is_host(headers):
-                if caller := host_access.holder(conn, secret):
-                    return caller
-                raise errors.Unauthorized("This host's credential is unknown or was revoked.")
-            if token := tokens.find(conn, secret):
-                if (second := headers.get("x-service-token")) and (service := tokens.find(conn, second)):
-                    return replace(token.caller, service_roles=service.caller.roles)
-                return token.caller
-        raise errors.Unauthorized("The token is unknown, expired or revoked. Sign in again.")
+    def _identify(self, route: Route, headers: Mapping[str, str]) -> Caller:
+        if route.rule is metrics.READ and (scraper := identifying.scraper(self._runtime, headers)):
+            return scraper
+        return identifying.caller(self._runtime, headers, f"{route.method} {flask.request.path}")
 
 
 @functools.cache
@@ -200,10 +205,6 @@ def _matcher(routes: tuple[tuple[str, str], ...]) -> routing.MapAdapter:
         routing.Rule(path, endpoint=index, methods=[method]) for index, (method, path) in enumerate(routes)
     ]
     return routing.Map(rules, strict_slashes=False, merge_slashes=False).bind("")
-
-
-def _is_host(headers: Mapping[str, str]) -> bool:
-    return headers.get("x-auth-token", "").startswith(secret_values.HOST_CREDENTIAL)
 
 
 def _arguments(request: flask.Request) -> dict[str, list[str]]:
@@ -252,15 +253,3 @@ def _union(first: Any, second: Any) -> Any:
 
 def _json(text: str | bytes, status: int, headers: Mapping[str, str] | None = None) -> flask.Response:
     return flask.Response(text, status, _SAFE | dict(headers or {}), content_type="application/json")
-
-
-def _as_refusal(error: Exception) -> errors.RackwrightError:
-    if isinstance(error, errors.RackwrightError):
-        return error
-    if isinstance(error, TRANSIENT_ERRORS):
-        LOG.error("The database failed: %s", describe(error))
-        return errors.Unavailable("The database is unavailable. Try again.", headers={"Retry-After": "2"})
-    LOG.error("A request failed.", exc_info=error)
-    return errors.RackwrightError(
-        f"An internal error occurred. The log has it under {current_cause().request_id}."
-    )

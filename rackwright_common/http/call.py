@@ -23,7 +23,7 @@ class Call:
     policy: Policy
     caller: Caller
     version: Version
-    origin: str  # Scheme, host and port, as the client wrote them.
+    origin: str  # Scheme, host and port as the client wrote them, and any path that a proxy took off.
     prefix: str
     path: str
     arguments: Mapping[str, str]

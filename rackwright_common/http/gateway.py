@@ -17,6 +17,7 @@ from oslo_config import cfg
 
 from rackwright_common.errors import TooLarge, TooSlow
 from rackwright_common.http.app import EXCHANGE, ApiApp, Exchange
+from rackwright_common.http.proxies import Proxies
 from rackwright_common.http.routes import DEFAULT_BODY_LIMIT, Held
 from rackwright_common.http.streams import Message, Receive, Send, Upload, hang_up, send_file, with_length
 
@@ -30,7 +31,7 @@ _URL_CHARACTERS = bytes(range(0x21, 0x7F))
 class Gateway:
     def __init__(self, apps: Mapping[str, ApiApp], conf: cfg.ConfigOpts) -> None:
         """`apps` maps prefixes to applications. The one at "" takes whatever no other does."""
-        self._apps = apps
+        self._apps, self._proxies = apps, Proxies(conf)
         self._threads = {
             (prefix, slow): ThreadPoolExecutor(workers, thread_name_prefix="request")
             for prefix in apps
@@ -91,7 +92,7 @@ class Gateway:
         more = size != 0 and (size or 0) <= limit and await self._fill(body, receive, _SMALL_BODY)
         if more:
             if limit > DEFAULT_BODY_LIMIT:  # Until its turn, the rest stays unread in the client's socket.
-                sender = scope["root_path"], scope["client"][0]
+                sender = scope["root_path"], self._sender(scope)
                 await slots.enter_async_context(
                     self._senders.setdefault(sender, asyncio.Semaphore(_LARGE_BODIES_PER_SENDER))
                 )
@@ -100,6 +101,10 @@ class Gateway:
         if max(size or 0, len(body)) > limit:
             raise TooLarge(f"The body is larger than the {limit} bytes that this route accepts.")
         return bytes(body)
+
+    def _sender(self, scope: Message) -> str:
+        hops = (value.decode("latin-1") for name, value in scope["headers"] if name == b"x-forwarded-for")
+        return self._proxies.address(scope["client"][0], ",".join(hops))
 
     async def _fill(self, body: bytearray, receive: Receive, enough: int) -> bool:
         """Read until the body ends or is longer than `enough`, and return whether there is more."""

@@ -60,9 +60,11 @@ class _Server(uvicorn.Server):
                 timeout_graceful_shutdown=_FINISH_SECONDS,
             )
         )
+        self.loop: asyncio.AbstractEventLoop | None = None
         self.gateway, self._listening, self._contexts = gateway, listening, contexts
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        self.loop = asyncio.get_running_loop()
         await super().startup([])  # uvicorn would serve either TLS or plain HTTP on a socket.
         self._acceptor = Acceptor(self._listening, self._protocol, self._contexts)
 
@@ -96,6 +98,13 @@ class Listener:
         thread = threading.Thread(target=server.run, name="http", daemon=True)
         thread.start()
         self._serving = server, thread
+
+    def answers(self, seconds: float) -> bool:
+        """Whether the event loop gets round to something new within this time."""
+        if not (self._serving and (loop := self._serving[0].loop)) or loop.is_closed():
+            return False
+        loop.call_soon_threadsafe((answered := threading.Event()).set)
+        return answered.wait(seconds)
 
     def close(self) -> None:
         """Stop accepting, and let the requests in flight finish."""

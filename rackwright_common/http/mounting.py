@@ -1,4 +1,4 @@
-"""Mounting APIs on a gateway, each with the routes that all have: /healthz and /openapi.json."""
+"""Mounting APIs on a gateway, each with the routes that all have: probes, metrics and /openapi.json."""
 
 import dataclasses
 import functools
@@ -7,8 +7,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rackwright_common import metrics
 from rackwright_common.auth.policy import Policy
 from rackwright_common.auth.rules import DISCOVERY, Open
+from rackwright_common.db import schema
+from rackwright_common.errors import Unavailable
 from rackwright_common.http import openapi
 from rackwright_common.http.api import Api
 from rackwright_common.http.app import ApiApp
@@ -16,7 +19,10 @@ from rackwright_common.http.call import Call
 from rackwright_common.http.gateway import Gateway
 from rackwright_common.http.models import Output
 from rackwright_common.http.routes import Routes
+from rackwright_common.http.streams import Download
 from rackwright_common.runtime import Runtime
+
+_PROBE = Open("Load balancers and service managers ask without a token.")
 
 
 class Health(Output):
@@ -43,11 +49,24 @@ def _common_routes(title: str, described: Mapping[str, Api]) -> Routes:
     routes = Routes(native=True)
     document = functools.cache(lambda: openapi.document(title, described))
 
-    @routes.get("/healthz", Open("Load balancers and service managers ask without a token."))
+    @routes.get("/healthz", _PROBE)
     def show_health(call: Call) -> Health:
         with call.db.read() as conn:
             conn.execute(sa.select(1))
         return Health(status="ok")
+
+    @routes.get("/readyz", _PROBE)
+    def show_readiness(call: Call) -> Health:
+        """A broker that is away does not count: requests are still taken, and wait in the database."""
+        with call.db.read() as conn:
+            found = schema.stamped(conn)
+        if found != (own := schema.revisions()[-1]):
+            raise Unavailable(f"The database has schema {found}, and this process is for {own}. Upgrade it.")
+        return Health(status="ready")
+
+    @routes.get("/metrics", metrics.READ)
+    def show_metrics(call: Call) -> Download:
+        return Download(call.runtime.part(metrics.Metrics).page(), metrics.CONTENT_TYPE)
 
     @routes.get("/openapi.json", DISCOVERY)
     def describe_routes(call: Call) -> dict[str, Any]:

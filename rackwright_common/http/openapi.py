@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 from http import HTTPStatus
-from importlib import metadata
 from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic.json_schema import JsonSchemaMode
 
+from rackwright_common import VERSION
 from rackwright_common.auth.rules import Rule
 from rackwright_common.errors import Invalid
 from rackwright_common.http.api import Api
@@ -36,7 +36,7 @@ def document(title: str, apis: Mapping[str, Api]) -> dict[str, Any]:
             paths.setdefault(path, {})[route.method.lower()] = _operation(api, route, schemas)
     return {
         "openapi": "3.1.0",
-        "info": {"title": title, "version": metadata.version("rackwright")},
+        "info": {"title": title, "version": VERSION},
         "paths": paths,
         "components": {
             "schemas": definitions.get("$defs", {}),

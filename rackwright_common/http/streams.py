@@ -1,12 +1,16 @@
 """Bodies that are too large to hold: uploads are read as they arrive, and files are sent as they are read."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from rackwright_common.errors import Invalid, TooSlow
+from rackwright_common.db import faults
+from rackwright_common.errors import Invalid, RackwrightError, TooSlow
+
+LOG = logging.getLogger(__name__)
 
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -23,6 +27,7 @@ class Upload:
 
     def __iter__(self) -> Iterator[bytes]:
         """Raises rather than ends if the body is cut short."""
+        faults.note_effect()  # It cannot be read twice.
         more = True
         while more:
             message = asyncio.run_coroutine_threadsafe(self._next(), self._loop).result()
@@ -52,11 +57,14 @@ async def send_file(file: BinaryIO, start: Message, receive: Receive, send: Send
     """On the event loop, so that a rack of machines fetching a ramdisk holds no thread."""
     gone = asyncio.ensure_future(hang_up(receive))
     try:
-        await send(with_length(start, os.fstat(file.fileno()).st_size))
+        await send(with_length(start, file.seek(0, os.SEEK_END)))
+        file.seek(0)
         while not head and not gone.done() and (chunk := await asyncio.to_thread(file.read, _CHUNK)):
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
         if not gone.done():
             await send({"type": "http.response.body"})
+    except (OSError, RackwrightError) as error:  # The client sees that the body is short.
+        LOG.error("A download was cut short: %s", error)
     finally:
         gone.cancel()
         file.close()

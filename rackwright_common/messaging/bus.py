@@ -41,8 +41,9 @@ class _Endpoint:
 
 class Bus:
     def __init__(self, conf: cfg.ConfigOpts) -> None:
-        self.transport = _open_transport(conf)
+        self.transport = open_transport(conf, oslo_messaging.get_rpc_transport)
         self.in_process = conf.transport_url.startswith("local:")
+        self.is_reaching = True  # Whether the broker took the last signal.
         self._served: set[str] = set()
         self._servers: list[Any] = []
         self._subscribers: list[Callable[[Set[str]], None]] = []
@@ -117,7 +118,7 @@ class Bus:
         _in_parallel(
             [lambda server=server: (server.stop(), server.wait()) for server in self._servers], deadline
         )
-        _in_parallel([self.transport.cleanup], deadline)
+        close_transport(self.transport)
 
     def _deliver(self, names: Set[str]) -> None:
         for listener in self._subscribers:
@@ -134,20 +135,29 @@ class Bus:
             try:
                 client.cast({}, "signal", names=sorted(names))
             except Exception as error:
-                LOG.warning("A wake-up was not sent, so others will find the work by polling: %s", error)
+                if self.is_reaching:
+                    LOG.warning("Wake-ups are not sent, so others will find the work by polling: %s", error)
+                self.is_reaching = False
+                time.sleep(1)
+                with self._changed:
+                    self._unsent |= names
+            else:
+                if not self.is_reaching:
+                    LOG.info("The broker takes wake-ups again.")
+                self.is_reaching = True
 
 
 def _target(topic: str, **more: Any) -> Any:
     return oslo_messaging.Target(exchange="rackwright", topic=f"rackwright.{topic}", **more)
 
 
-def _open_transport(conf: cfg.ConfigOpts) -> Any:
+def open_transport(conf: cfg.ConfigOpts, opener: Callable[[cfg.ConfigOpts], Any]) -> Any:
     oslo_messaging.TransportURL.parse(conf, _IN_PROCESS)  # This registers transport_url.
     conf.set_default("transport_url", _IN_PROCESS)
     try:
         if not conf.transport_url:
             conf.set_override("transport_url", _IN_PROCESS)
-        transport = oslo_messaging.get_rpc_transport(conf)
+        transport = opener(conf)
     except (oslo_messaging.MessagingException, cfg.Error, ValueError):
         # The library's message quotes the URL, password and all.
         raise SetupError(
@@ -159,6 +169,10 @@ def _open_transport(conf: cfg.ConfigOpts) -> Any:
         for name in ("rabbit_quorum_queue", "rabbit_transient_quorum_queue"):
             conf.set_default(name, True, group="oslo_messaging_rabbit")
     return transport
+
+
+def close_transport(transport: Any) -> None:
+    _in_parallel([transport.cleanup], time.monotonic() + 1)
 
 
 def _in_parallel(actions: list[Callable[..., object]], deadline: float) -> None:

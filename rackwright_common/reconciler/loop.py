@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence, Set
 
 from rackwright_common.db import clock
-from rackwright_common.db.database import TRANSIENT_ERRORS, describe
+from rackwright_common.db.faults import TRANSIENT_ERRORS, describe
 from rackwright_common.errors import RackwrightError
 from rackwright_common.events import storable
 from rackwright_common.logs import caused_by, new_request_id
@@ -50,6 +50,9 @@ class Loop:
         self._thread.join(_STOP_WAIT)
         with self._run_ended:
             self._run_ended.wait_for(lambda: not self._running.total(), deadline - time.monotonic())
+
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
 
     def _hear(self, signals: Set[str]) -> None:
         if not signals.isdisjoint(self._reconcilers):

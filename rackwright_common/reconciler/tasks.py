@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rackwright_common.db import clock
+from rackwright_common.db.columns import Row
 from rackwright_common.db.database import before_commit, signal_after_commit
 from rackwright_common.db.writes import upserting
 from rackwright_common.logs import current_cause
@@ -127,6 +128,21 @@ def release(conn: sa.Connection, lease: Lease, again_in: float | None, error: st
     }
     conn.execute(_CHANGE, _key(lease) | changes)
     return False
+
+
+def backlog(conn: sa.Connection) -> list[Row]:
+    """For each kind: how many tasks are `due` and `failing`, and the `oldest` time at which one is due."""
+    columns = (
+        sa.func.count(sa.case((tasks.c.due_at <= clock.now(conn), 1))).label("due"),
+        sa.func.count(sa.case((tasks.c.failures > 0, 1))).label("failing"),
+        sa.func.min(tasks.c.due_at).label("oldest"),
+    )
+    return list(conn.execute(sa.select(tasks.c.kind, *columns).group_by(tasks.c.kind).order_by(tasks.c.kind)))
+
+
+def failing(conn: sa.Connection, at_least: int) -> list[Row]:
+    query = sa.select(tasks).where(tasks.c.failures >= at_least)
+    return list(conn.execute(query.order_by(tasks.c.failures.desc()).limit(100)))
 
 
 def _key(lease: Lease) -> dict[str, Any]:

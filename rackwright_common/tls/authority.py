@@ -1,5 +1,6 @@
 """The private CA. It is in the database, so that every service and replica has the same one."""
 
+import functools
 import ipaddress
 from collections.abc import Iterable
 from contextlib import suppress
@@ -34,16 +35,22 @@ _USES = [
 
 class Authority:
     def __init__(self, runtime: Runtime) -> None:
-        stored = _stored(runtime) or _create(runtime)
-        self.pem: str = stored.certificate
+        self.pem: str = (stored(runtime) or _create(runtime)).certificate
         self._certificate = x509.load_pem_x509_certificate(self.pem.encode())
-        self._vault, self._sealed_key = runtime.vault, stored.sealed_key
+        self._runtime = runtime
+
+    @functools.cached_property
+    def _signer(self) -> ec.EllipticCurvePrivateKey:
+        """Read late, since a rotation seals it anew. Then kept, for when the database is away."""
+        row = stored(self._runtime)
+        assert row is not None
+        key = serialization.load_pem_private_key(self._runtime.vault.open(row.sealed_key).encode(), None)
+        assert isinstance(key, ec.EllipticCurvePrivateKey)
+        return key
 
     def issue(self, names: Iterable[str]) -> str:
         """A new server certificate with its key, in PEM."""
-        signer = serialization.load_pem_private_key(self._vault.open(self._sealed_key).encode(), None)
-        assert isinstance(signer, ec.EllipticCurvePrivateKey)
-        key = ec.generate_private_key(ec.SECP256R1())
+        signer, key = self._signer, ec.generate_private_key(ec.SECP256R1())
         certificate = (
             _draft(_named("Rackwright server"), key, _SERVER_LIFETIME, "digital_signature")
             .issuer_name(self._certificate.subject)
@@ -56,7 +63,7 @@ class Authority:
         return _certificate_pem(certificate) + _key_pem(key)
 
 
-def _stored(runtime: Runtime) -> Row | None:
+def stored(runtime: Runtime) -> Row | None:
     with runtime.db.read() as conn:
         return conn.execute(sa.select(certificate_authority)).first()
 
@@ -75,9 +82,9 @@ def _create(runtime: Runtime) -> Row:
         conn.execute(certificate_authority.insert(), row)
         said = f"Made a private CA with the SHA-256 fingerprint {pins.fingerprint(pins.certificates(pem))}."
         events.record(conn, events.Subject("site", "tls", "tls"), "created", said)
-    stored = _stored(runtime)
-    assert stored is not None
-    return stored
+    made = stored(runtime)
+    assert made is not None
+    return made
 
 
 def _draft(

@@ -38,6 +38,8 @@ class Identity:
         )
         if (self._key or self._ca) and not self._cert:
             raise SetupError("[ssl] key_file and ca_file go with cert_file, which is not set.")
+        if conf.ssl.proxy_ca_file:
+            self.authority_for_hosts()
         self._lock = threading.Lock()
         self._issued = functools.lru_cache(64)(self._issue)
         self._changed_at = self._last_change()
@@ -58,6 +60,15 @@ class Identity:
         if self._ca and not (found := pins.certificates(read_text(self._ca))):
             raise SetupError(f"[ssl] ca_file: {self._ca} holds no certificate in PEM.")
         return pins.as_pem(found) if self._ca else None
+
+    def authority_for_hosts(self) -> str | None:
+        """As `authority`, unless hosts see a reverse proxy's certificate."""
+        conf = self._runtime.conf
+        if (name := conf.ssl.proxy_ca_file) in (None, "", "system"):
+            return None if name else self.authority()
+        if not (found := pins.certificates(read_text(path := Path(conf.config_folder or ".", name)))):
+            raise SetupError(f"[ssl] proxy_ca_file: {path} holds no certificate in PEM.")
+        return pins.as_pem(found)
 
     def authority_file(self) -> Path | None:
         if (pem := self.authority()) is None:

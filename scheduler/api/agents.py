@@ -32,6 +32,7 @@ class CapacityReport(LenientInput):
     cpu_model: ShortText = ""
     cpu_sockets: Amount = 1
     runs_guests: bool = False
+    agent_version: Annotated[str, Field(pattern=r"^[!-~]{1,64}$")] | None = None
 
     def capabilities(self) -> dict[str, object]:
         """A lease runs on the host's own system, which Nova calls the mode "exe"."""
@@ -71,6 +72,7 @@ def report_capacity(call: Call, body: CapacityReport) -> None:
         guests = {RUNS_GUESTS} if body.runs_guests else set()
         traits.report(conn, call.host_uuid, capacity.cpu_traits(body.architecture, body.cpu_flags) | guests)
         hosts.describe(conn, call.host_uuid, call.address or None, body.capabilities())
+        hosts.note_agent_version(conn, call.host_uuid, body.agent_version)
 
 
 @routes.get("/agent/work", AGENT)

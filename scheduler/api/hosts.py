@@ -33,6 +33,7 @@ class Host(Output):
     up: bool
     forced_down: bool
     converged: bool  # Its last highstate succeeded.
+    agent_version: str | None
     seen_at: Instant
     joined_at: Instant
     resources: dict[str, HostResource]  # Its devices' too.

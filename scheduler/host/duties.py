@@ -2,6 +2,7 @@
 
 import shutil
 
+from rackwright_common import VERSION
 from rackwright_common.host.duty import Duty, Host, Report
 from scheduler.host import hardware
 
@@ -31,4 +32,5 @@ class CapacityReport(Report):
             "cpu_model": processor.model_name[:255],
             "cpu_sockets": processor.sockets,
             "runs_guests": bool(self.host.libvirt_uri) and not self.host.libvirt_is_away.holds,
+            "agent_version": VERSION,
         }

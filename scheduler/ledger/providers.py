@@ -131,6 +131,11 @@ def delete(conn: sa.Connection, provider: Row) -> None:
     stamps.mark_revised(conn, provider.root_uuid)
 
 
+def delete_tree(conn: sa.Connection, provider: Row) -> None:
+    for each in reversed(_subtree(conn, provider)):
+        delete(conn, get(conn, each))
+
+
 def refuse_if_kept(provider: Row, what: str) -> None:
     if provider.keeper:
         raise Conflict(

@@ -34,6 +34,11 @@ def lock(conn: sa.Connection) -> int:
     return count
 
 
+def leap(conn: sa.Connection, at_least: int) -> None:
+    """Before `lock`. Counts that were handed out and then lost with the database must not come again."""
+    conn.execute(ledger_counter.update().where(ledger_counter.c["count"] < at_least).values(count=at_least))
+
+
 def committed(conn: sa.Connection) -> int:
     """The count of the last transaction that has committed."""
     own: int | None = conn.get_execution_options().get("ledger_count")

@@ -16,7 +16,6 @@ from rackwright_common.errors import Invalid, NotFound
 from rackwright_common.http.call import Call
 from rackwright_common.http.models import Input, Instant, Label, Output, Paged, UuidText
 from rackwright_common.http.routes import Routes
-from scheduler import hosts
 from scheduler.ledger import stamps
 from state_api import jobs, parts, stopping, targeting
 from state_api.host.protocol import applies_states
@@ -183,7 +182,7 @@ def cancel_job(call: Call, ident: str) -> JobProgress:
 @routes.get("/v1/jobs", READ)
 def list_jobs(call: Call, query: JobsQuery) -> JobList:
     with call.db.read() as conn:
-        page = jobs.page(conn, call.window(query), hosts.get(conn, query.host).uuid if query.host else None)
+        page = jobs.page(conn, call.window(query), query.host)
         tallies = parts.tallies(conn, [job.uuid for job in page.rows])
     return JobList(
         jobs=[Job(**_fields(job, *tallies[job.uuid])) for job in page.rows], next=call.next_url(page)
@@ -207,7 +206,8 @@ def list_results(call: Call, ident: str, query: Paged) -> ResultList:
 @routes.get("/v1/jobs/<ident>/hosts/<host>", READ_RESULT)
 def show_result(call: Call, ident: str, host: str) -> HostResult:
     with call.db.read() as conn:
-        found = parts.in_full(conn, jobs.named(conn, ident).uuid, pages.Window(1), hosts.get(conn, host).uuid)
+        job = jobs.named(conn, ident)
+        found = parts.in_full(conn, job.uuid, pages.Window(1), parts.host_uuid(conn, host, job.uuid))
     if not found.rows:
         raise NotFound(f"{host} has no part in the job {ident}.")
     return _result(call, found.rows[0])

@@ -18,12 +18,12 @@ ROUTES = [
 ]
 # Adding to this list opens a route to anyone who can reach the port.
 OPEN_ON_PURPOSE = re.compile(
-    r"GET (/[a-z]+)?/(v[123]|v2\.1|healthz|openapi\.json)?"
+    r"GET (/[a-z]+)?/(v[123]|v2\.1|healthz|readyz|openapi\.json)?"
     r"|POST (/introspection)?/v1/continue"
     r"|GET (/introspection)?/boot(\.ipxe|/<mac>/.*)"
     r"|GET /baremetal/v1/lookup|POST /baremetal/v1/(continue_inspection|heartbeat/<ident>)"
     r"|POST /identity/v3/auth/tokens"
-    r"|POST /identity/hosts/join|GET /identity/ca.pem"
+    r"|POST /identity/hosts/join|GET /identity/(ca.pem|bundles/<architecture>)"
 )
 GUARDED = [
     (method, path, route)

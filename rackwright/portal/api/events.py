@@ -1,6 +1,7 @@
 """Reading the event log."""
 
 import dataclasses
+from typing import Any
 
 from pydantic import Field
 
@@ -28,6 +29,7 @@ class Event(Output):
     action: str
     level: str
     message: str
+    details: dict[str, Any]
     actor: str | None
     request_id: str | None
     count: int
@@ -45,4 +47,7 @@ def list_events(call: Call, query: EventQuery) -> EventList:
     window = dataclasses.replace(call.window(query), marker=int(query.marker) if query.marker else None)
     with call.db.read() as conn:
         page = events.newest_first(conn, window, kind=query.kind, subject=query.subject)
-    return EventList(events=[Event(**row._asdict()) for row in page.rows], next=call.next_url(page))
+    return EventList(
+        events=[Event.model_validate(row._asdict() | {"details": row.details or {}}) for row in page.rows],
+        next=call.next_url(page),
+    )

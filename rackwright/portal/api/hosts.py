@@ -1,4 +1,4 @@
-"""Join tokens, joining, and hosts' credentials."""
+"""Join tokens, joining, hosts' credentials, and retiring."""
 
 import socket
 from typing import Annotated
@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field
 
 from inspector.report import Identifying
-from rackwright.portal import catalog, joining
+from rackwright.portal import bundles, catalog, joining, retiring
 from rackwright_common import events
 from rackwright_common.auth import host_access, noauth, secret_values
 from rackwright_common.auth.rules import ADMIN, HOST, Open, Rule
@@ -25,6 +25,7 @@ from rackwright_common.tls.identity import Identity
 from scheduler import aggregates, hosts
 
 ADMIT = Rule("identity:hosts:admit", ADMIN, "Make join tokens, and revoke hosts' credentials.")
+RETIRE = Rule("identity:hosts:retire", ADMIN, "Remove a host that has no servers.")
 AGENT = Rule("identity:agent", HOST, "See a host's own record and the catalog.")
 routes = Routes()
 
@@ -49,6 +50,7 @@ class JoinToken(Output):
     enable: bool
     expires_at: Instant
     url: str
+    command: str | None  # It installs the agent and joins. None until there is an agent bundle.
 
 
 class Join(LenientInput):
@@ -71,7 +73,7 @@ def create_join_token(call: Call, body: NewJoinToken) -> JoinToken:
     if body.rejoin and body.uses != 1:
         raise Invalid("uses: a token that lets a host rejoin is for that host alone.")
     identity = call.runtime.part(Identity)
-    authority = identity.authority()
+    authority = identity.authority_for_hosts()
     identity.authority_file()
     with call.db.write() as conn:
         host = hosts.get(conn, body.rejoin) if body.rejoin else None
@@ -87,10 +89,11 @@ def create_join_token(call: Call, body: NewJoinToken) -> JoinToken:
         whom = f"{host.name} to rejoin" if host else f"up to {body.uses} new"
         subject = events.Subject("join_token", secret_values.digest(token)[:12], None)
         events.record(conn, subject, "created", f"Created for {whom}, valid for {body.expires_in} s.")
+        has_bundle = bundles.any_exist(conn)
+    token, url = pins.pinned(token, authority), _url_for_hosts(call)
+    command = bundles.command(url, call.prefix, token, authority) if has_bundle else None
     terms = body.model_dump(include={"uses", "enable"})
-    return JoinToken(
-        token=pins.pinned(token, authority), expires_at=expires_at, url=_url_for_hosts(call), **terms
-    )
+    return JoinToken(token=token, expires_at=expires_at, url=url, command=command, **terms)
 
 
 def _url_for_hosts(call: Call) -> str:
@@ -104,7 +107,7 @@ def _url_for_hosts(call: Call) -> str:
 
 @routes.get("/ca.pem", Open("A joining host checks it against its token before it trusts the server."))
 def download_authority(call: Call) -> Download:
-    if (pem := call.runtime.part(Identity).authority()) is None:
+    if (pem := call.runtime.part(Identity).authority_for_hosts()) is None:
         raise NotFound("This site's certificate is from a public CA.")
     return Download(pem.encode(), "application/x-pem-file")
 
@@ -135,6 +138,12 @@ def show_own_membership(call: Call) -> Membership:
 def revoke_credential(call: Call, ident: str) -> None:
     with call.db.write() as conn:
         joining.revoke(conn, ident)
+
+
+@routes.delete("/hosts/<ident>", RETIRE, status=204)
+def retire_host(call: Call, ident: str) -> None:
+    with call.db.write() as conn:
+        retiring.retire(conn, call.conf, ident)
 
 
 def _membership(call: Call, host: Row) -> Membership:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from rackwright.portal import catalog
 from rackwright.portal.api import token_models as wire
-from rackwright_common.auth import tokens, users
+from rackwright_common.auth import keystone, tokens, users
 from rackwright_common.auth.caller import SYSTEM
 from rackwright_common.auth.rules import ANY_USER, SITE_WRITER, Open, Rule
 from rackwright_common.auth.sign_in import PasswordCheck
@@ -22,6 +22,7 @@ routes = Routes()
 
 @routes.post("/v3/auth/tokens", Open("This is where users sign in.", takes_secrets=True), status=201)
 def sign_in(call: Call, query: wire.TokenQuery, body: wire.SignIn) -> Reply[wire.OneToken]:
+    keystone.refuse_if_on(call.conf)
     identity = body.auth.identity
     user_id, expires_at = _authenticate(call, identity)
     with call.db.write() as conn:
