@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --quiet --disable-pip-version-check 
 # The tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-rigs lint bench samples clean
+.PHONY: demo test test-all test-rigs soak lint bench samples clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/rackwright demo $(ARGS)
@@ -14,11 +14,14 @@ demo: $(VENV)/.runtime
 test: $(VENV)/.test
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
-test-all: $(VENV)/.all .venv-peers/.installed .venv-ironic/.installed .venv-placement/.installed .venv-nova/.installed .venv-salt/.installed
+test-all: $(VENV)/.all .venv-peers/.installed .venv-ironic/.installed .venv-placement/.installed .venv-nova/.installed .venv-salt/.installed .venv-keystone/.installed .venv-schemathesis/.installed
 	$(BIN)/pytest -n 3 --dist worksteal -m "not rig" --no-skips $(ARGS)
 
 test-rigs: $(VENV)/.libvirt .venv-peers/.installed .ramdisk/ipa.initramfs .ramdisk/tiny.initramfs .ramdisk/debian/.built
 	$(BIN)/pytest -m rig --no-skips $(ARGS)
+
+soak: $(VENV)/.all
+	RACKWRIGHT_TEST_FAULTS=200 $(BIN)/pytest -m real --no-skips -s -o faulthandler_timeout=0 tests/faults/test_faults.py $(ARGS)
 
 lint: $(VENV)/.all
 	$(BIN)/ruff check .

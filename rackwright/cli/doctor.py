@@ -29,6 +29,7 @@ def doctor(conf: "cfg.ConfigOpts", send_alert: bool, as_json: bool) -> None:
     from rackwright_common.logs import printable
 
     logging.disable()  # The libraries would log each failure that is reported here.
+    click.get_current_context().call_on_close(lambda: logging.disable(logging.NOTSET))
     found = []
     for name, finding in rounds.examine(conf, send_alert=send_alert):
         found.append({"check": name, **finding._asdict()})

@@ -31,8 +31,7 @@ def run(*, keep: bool, state_dir: Path | None, listen: str | None, size: int) ->
         conf.set_override("power_on_interval", 0.05, group="conductor")  # No real breaker can trip.
         with assembly.running(conf, listen) as server, closing(Rack(folder / "rack", server.url)) as rack:
             logs.setup(log_file=str(folder / "rackwright.log"))
-            for tree in ("states", "pillar"):
-                shutil.copytree(Path(__file__).parent / tree, folder / tree, copy_function=shutil.copyfile)
+            add_trees(folder)
             click.secho(f"Rackwright is serving at {server.url}, on SQLite in {folder}", bold=True)
             narrator.say(
                 "Real: all services and APIs, the collector, the agents, the state engine and the scheduler."
@@ -40,12 +39,8 @@ def run(*, keep: bool, state_dir: Path | None, listen: str | None, size: int) ->
             narrator.say(
                 f"Simulated: {size} machines, with their Redfish BMCs, network boot, sysfs and GPUs."
             )
-            client, zones = Client(clouds.find(None, folder)), machines.build(rack, size)
             this_machine.show(narrator)
-            machines.inspect(narrator, client, rack)
-            machines.join(narrator, client, rack, zones)
-            configuration.configure(narrator, client, rack)
-            workloads.place(narrator, client, rack, zones)
+            walk(narrator, Client(clouds.find(None, folder)), rack, size)
             stop = stop_on_signals()
             click.secho(f"\nThe whole path worked, in {narrator.seconds:.1f} s.", fg="green", bold=True)
             if keep:
@@ -53,6 +48,19 @@ def run(*, keep: bool, state_dir: Path | None, listen: str | None, size: int) ->
                 stop.wait()
             else:
                 click.echo("To explore the result, run it again with --keep.")
+
+
+def add_trees(state_dir: Path) -> None:
+    for tree in ("states", "pillar"):
+        shutil.copytree(Path(__file__).parent / tree, state_dir / tree, copy_function=shutil.copyfile)
+
+
+def walk(narrator: Narrator, client: Client, rack: Rack, size: int) -> None:
+    zones = machines.build(rack, size)
+    machines.inspect(narrator, client, rack)
+    machines.join(narrator, client, rack, zones)
+    configuration.configure(narrator, client, rack)
+    workloads.place(narrator, client, rack, zones)
 
 
 @contextmanager

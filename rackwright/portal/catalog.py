@@ -1,19 +1,23 @@
 """Where each API is, for users and agents."""
 
 import re
+from urllib.parse import urlsplit
 
 from rackwright.backends import BACKENDS
 from rackwright_common.http.call import Call
 
-IDENTITY = "identity"
+IDENTITY, PREFIX = "identity", "/identity"
 
 
 def endpoints(call: Call) -> dict[str, str]:
-    """From service type to URL. The portal has a prefix only where all APIs share its port."""
-    configured, host = call.conf.endpoints, re.sub(r":\d+$", "", call.origin)
-    urls = {IDENTITY: (configured.portal or call.url("")).rstrip("/")}
+    """From service type to URL. The portal has its prefix only where all APIs share one address."""
+    configured, own = call.conf.endpoints, (call.conf.endpoints.portal or call.url("")).rstrip("/")
+    urls, parts = {IDENTITY: own}, urlsplit(own)
     for service in BACKENDS:
         api = service.api
-        root = configured[service.name] or (call.origin + api.prefix if call.prefix else f"{host}:{api.port}")
-        urls[api.service_type] = root.rstrip("/") + api.catalog_path
+        if own.endswith(PREFIX):
+            usual = own.removesuffix(PREFIX) + api.prefix
+        else:
+            usual = f"{parts.scheme}://{re.sub(r':[0-9]+$', '', parts.netloc)}:{api.port}"
+        urls[api.service_type] = (configured[service.name] or usual).rstrip("/") + api.catalog_path
     return urls

@@ -11,8 +11,8 @@ OPTIONS: OptionGroups = {
         cfg.URIOpt(
             name,
             schemes=["http", "https"],
-            help=f"The root URL of the {name} service in the catalog. By default it is on the host that the "
-            "client reached the portal at.",
+            help=f"The root URL of the {name} service in the catalog. By default it is beside the portal: "
+            "under its prefix if the portal's URL ends in /identity, and otherwise on its own port.",
         )
         for name in SERVICE_NAMES
     ],

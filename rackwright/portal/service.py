@@ -19,7 +19,7 @@ SERVICE = Service(
     Api(
         title="Identity",
         service_type=catalog.IDENTITY,
-        prefix="/identity",
+        prefix=catalog.PREFIX,
         port=5000,
         routes=[
             *root.routes,

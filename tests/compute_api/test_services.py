@@ -35,7 +35,7 @@ def test_a_host_is_disabled_or_forced_down_in_either_form_of_the_api(admin):
     assert [admin.host("h")[key] for key in ("up", "enabled", "disabled_reason")] == [True, False, "fan"]
     admin.put(path, {"status": "enabled"})
     assert admin.hosts_for({"VCPU": 1}) == ["h"]
-    assert "rackwright host revoke h" in admin.refusal(409, "DELETE", path)
+    assert "rackwright host retire h" in admin.refusal(409, "DELETE", path)
     [scheduler] = admin.get(f"{COMPUTE}/os-services?binary=nova-scheduler")["services"]
     admin.put(f"{COMPUTE}/os-services/{scheduler['id']}", {"status": "disabled"}, expect=400)
     admin.delete(f"{COMPUTE}/os-services/{scheduler['id']}", expect=204)

@@ -9,7 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from rackwright.cli.main import main
 from tests.harness.waiting import until
 
 ROOT = Path(__file__).parents[2]
@@ -87,3 +89,14 @@ class Daemon:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+
+def command(*words, expect=0):
+    """The rackwright command in this process. Returns what it printed, on one line."""
+    done = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    assert done.exit_code == expect, done.output
+    return " ".join(done.output.split())
+
+
+def config_of(folder):
+    return "--config-file", folder / "rackwright.conf"

@@ -91,3 +91,4 @@ def virtual_host():
 
 # For a test of what happens outside the database.
 sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+shared_sqlite_only = pytest.mark.parametrize("shared_site", ["sqlite"], indirect=True)

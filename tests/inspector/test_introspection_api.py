@@ -177,7 +177,7 @@ def test_every_acknowledged_callback_finishes_after_kill_9(spawn, tmp_path, data
 OLD_CONFIG = """[DEFAULT]
 listen_address = 127.0.0.1
 listen_port = 0
-auth_strategy = keystone
+auth_strategy = noauth
 transport_url = fake://
 timeout = 900
 rootwrap_config = /etc/ironic-inspector/rootwrap.conf

@@ -3,12 +3,16 @@ import random
 import socket
 
 import pytest
+import sqlalchemy as sa
 
 from inventory_api.boot import dhcp_settings
+from inventory_api.image_data import chunks
+from inventory_api.tables import image_chunks
 from rackwright import options
 from rackwright_common.errors import SetupError
 from tests.harness.commands import rackwright
 from tests.harness.reports import mac
+from tests.harness.servers import sqlite_only
 from tests.harness.waiting import until
 
 IMAGES = "/image/v2/images"
@@ -39,6 +43,7 @@ def test_an_image_is_streamed_in_checksummed_read_back_and_deleted(shared_site):
     assert not (shared_site.state_dir / "images" / uuid).exists()
 
 
+@sqlite_only
 def test_a_broken_or_oversized_upload_leaves_nothing_and_can_be_repeated(site, admin):
     uuid, folder = admin.post(IMAGES, {"name": "disk"})["id"], site.state_dir / "images"
     with socket.create_connection(("127.0.0.1", int(site.url.rpartition(":")[2]))) as sender:
@@ -53,6 +58,28 @@ def test_a_broken_or_oversized_upload_leaves_nothing_and_can_be_repeated(site, a
         admin.put(f"{IMAGES}/{uuid}/file", data=iter([b"x" * 11]), expect=413)
     assert admin.get(f"{IMAGES}/{uuid}")["status"] == "queued"
     admin.put(f"{IMAGES}/{uuid}/file", data=DATA)
+
+
+def test_data_in_the_database_is_cached_and_swept_when_nothing_has_it(start_site, monkeypatch):
+    def stored():
+        with site.runtime.db.read() as conn:
+            return conn.scalar(sa.select(sa.func.count()).select_from(image_chunks))
+
+    site = start_site("[image]\nstore = database\n")
+    monkeypatch.setattr(chunks, "_LEAST_FREE", 0)
+    uuid = site.admin.upload("disk", DATA)
+    for _ in ("from the database", "from the cache"):
+        assert site.admin.request("GET", f"{IMAGES}/{uuid}/file").content == DATA
+        assert len(list(site.state_dir.glob("cache/images/*/*"))) == stored() == 2
+    assert not list(site.state_dir.glob("images/*"))
+    site.admin.delete(f"{IMAGES}/{uuid}")
+    until(lambda: not stored())
+    chunks.trim_cache(site.runtime)
+    assert not list(site.state_dir.glob("cache/images/*"))
+
+    monkeypatch.setattr(chunks, "_ABANDONED_AFTER", 0.5)
+    chunks.store(site.runtime.db, [b"an upload that broke off"])
+    until(lambda: not stored())
 
 
 def test_pages_of_images_begin_with_the_built_in_one(site, admin):

@@ -11,6 +11,11 @@ from tests.harness.commands import ROOT, environment, rackwright, run
 def check_story(output):
     assert "Simulated: 6 machines" in output
     assert "real hardware, read-only" in output
+    check_path(output)
+    assert "The whole path worked" in output
+
+
+def check_path(output):
     assert re.search(
         r"train-east \(h100.4\) is ACTIVE on gpu-east-01 in zone east\s+why: 1 of 6 hosts fits", output
     )
@@ -21,7 +26,6 @@ def check_story(output):
     )
     assert "18 states, 0 changed" in output
     assert "why: No host fits" in output
-    assert "The whole path worked" in output
 
 
 def test_the_demo_walks_the_whole_path_and_leaves_nothing_behind(tmp_path):

@@ -1,6 +1,7 @@
 """Every route, walked as each kind of caller who should not get in."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +9,8 @@ from rackwright import assembly
 from rackwright_common.auth.rules import HOST, Open
 from rackwright_common.errors import SetupError
 from rackwright_common.http import mounting
-from tests.harness.api import Http
+from tests.harness.api import H100, Http
+from tests.harness.servers import shared_sqlite_only
 from tests.harness.site import Site
 
 ROUTES = [
@@ -31,20 +33,18 @@ GUARDED = [
     if not OPEN_ON_PURPOSE.fullmatch(f"{method} {path}")
 ]
 
-
-LEDGER_WRITES = {
-    f"{method} {path}"
-    for method, path, _ in GUARDED
-    if method != "GET" and path.startswith("/placement/") and not re.search("/agent/|/hosts", path)
+TABLE = Path(__file__).with_name("who_may.txt")
+# The table's columns: a role, and its project or None for the system.
+ROLES = {
+    "reader": ("reader", "lab"),
+    "member": ("member", "lab"),
+    "manager": ("manager", "lab"),
+    "site-reader": ("reader", None),
+    "site-member": ("member", None),
+    "service": ("service", "lab"),
+    "admin": ("admin", "lab"),
+    "site-admin": ("admin", None),
 }
-KEY_WRITES = {"POST /compute/v2.1/os-keypairs", "DELETE /compute/v2.1/os-keypairs/<name>"}
-SERVER_WRITES = {
-    f"{method} {path}"
-    for method, path, _ in GUARDED
-    if method != "GET" and re.match("/compute/v2.1/(servers|leases|os-server-groups)", path)
-}
-ARQS = "/accelerator/v2/accelerator_requests"
-ARQ_WRITES = {f"POST {ARQS}", f"DELETE {ARQS}", f"DELETE {ARQS}/<uuid>"}
 
 
 def let_in(caller, refusal=403):
@@ -59,6 +59,7 @@ def let_in(caller, refusal=403):
     }
 
 
+@shared_sqlite_only
 def test_no_route_is_open_by_accident(shared_site):
     assert len(GUARDED) > 70
     assert [path for _, path, route in GUARDED if isinstance(route.rule, Open)] == []
@@ -74,31 +75,49 @@ def test_a_host_reaches_only_the_agents_routes_and_no_user_reaches_those(shared_
     assert let_in(shared_site.admin) == {f"{method} {path}" for method, path, _ in GUARDED} - for_agents
 
 
-@pytest.mark.parametrize(
-    ("role", "project", "writes"),
-    [
-        ("reader", "lab", set()),
-        ("reader", None, {"POST /placement/schedule/capacity"}),
-        ("member", None, {"POST /placement/schedule/capacity"}),
-        ("member", "lab", SERVER_WRITES | ARQ_WRITES),
-        ("manager", "lab", SERVER_WRITES | ARQ_WRITES),
-        ("service", "lab", LEDGER_WRITES | ARQ_WRITES | {f"PATCH {ARQS}", f"PATCH {ARQS}/<uuid>"}),
-    ],
-)
 @pytest.mark.slow
-def test_what_each_role_may_change_and_whether_it_sees_the_site(shared_site, role, project, writes):
-    allowed = let_in(shared_site.add_user(f"{role}-{project}", role, project))
-    assert {route for route in allowed if not route.startswith("GET")} == writes | KEY_WRITES | {
-        "DELETE /identity/v3/auth/tokens"
-    }
-    site_wide = {
-        "GET /baremetal/v1/nodes",
-        "GET /placement/hosts",
-        "GET /identity/events",
-        "GET /accelerator/v2/devices/detail",
-    }
-    assert site_wide & allowed == (site_wide if project is None or role == "service" else set())
-    assert "GET /state/v1/jobs/<job_uuid>/hosts/<host>" not in allowed
+@shared_sqlite_only
+def test_who_may_do_what(shared_site, tmp_path):
+    callers = {name: shared_site.add_user(f"a-{name}", *grant) for name, grant in ROLES.items()}
+    allowed = {name: let_in(caller) for name, caller in callers.items()}
+    allowed["host"] = let_in(shared_site.admin.add_host("table"))
+    routes = [f"{method} {path}" for method, path, _ in GUARDED if not path.startswith("/v1/")]
+    who = {route: " ".join(name for name in allowed if route in allowed[name]) for route in routes}
+    found = "".join(
+        f"{names}\n" + "".join(f"    {route}\n" for route in routes if who[route] == names)
+        for names in sorted(set(who.values()))
+    )
+    (tmp_path / TABLE.name).write_text(found)
+    assert found == TABLE.read_text(), f"If that is meant, copy {tmp_path / TABLE.name} over it."
+
+
+@shared_sqlite_only
+def test_a_project_gets_nothing_of_anothers_by_any_route(shared_site):
+    admin = shared_site.admin
+    host, flavor = admin.add_host("shared", gpus=[H100]), admin.flavor("gpu", {"resources:PGPU": "1"})
+    owner, other = (shared_site.add_user(name, "manager", name) for name in ("owner", "other"))
+    server = owner.decided(owner.create_server(flavor, name="hidden-1", metadata={"k": "hidden-2"}))
+    host.confirm_devices(), host.confirm()
+    waiting = owner.create_server(flavor, name="hidden-3")
+    new_group = {"server_group": {"name": "hidden-4", "policy": "affinity"}}
+    group = owner.post("/compute/v2.1/os-server-groups", new_group)["server_group"]["id"]
+    [request] = admin.arqs(server["id"])
+    theirs, project = [server["id"], waiting, group, request["uuid"]], server["tenant_id"]
+    query = {"all_tenants": 1, "all_projects": 1, "project_id": project, "tenant_id": project}
+    query |= {"project": project, "instance": server["id"], "arqs": request["uuid"]}
+    bodies = {"PUT": {"server": {"name": "x"}}, "POST": {"os-stop": None}}
+    for method, path, route in GUARDED:
+        if route.rule.default == HOST or path.endswith("/auth/tokens") or path.startswith("/v1/"):
+            continue
+        asks = [(re.sub("<.*?>", each, path), {}) for each in (*theirs, project) if "<" in path]
+        for url, arguments in asks or [(path, {name: value}) for name, value in query.items()] + [(path, {})]:
+            reply = other.request(method, url, bodies.get(method), params=arguments, expect="any")
+            shown = [each for each in ("hidden-", *theirs) if each in reply.text]
+            given = f"{url} {arguments}"
+            assert [each for each in shown if each not in given] == [], f"{method} {given}"
+            assert not (reply.ok and any(each in url for each in theirs)), f"{method} {given}"
+    assert owner.server(server["id"])["name"] == "hidden-1"
+    assert admin.arqs(server["id"]) == [request]
 
 
 def test_a_rule_has_one_default():

@@ -1,16 +1,24 @@
 """rackwright service NAME: each service in its own process."""
 
+import random
+from contextlib import closing
+
 import pytest
 
 from rackwright import assembly, clouds, state_runs
 from rackwright.client import Client
+from rackwright.demo import session
+from rackwright.demo.narrator import Narrator
 from rackwright.portal.config import SERVICE_NAMES
 from rackwright.simulator import hardware
+from rackwright.simulator.rack import Rack
 from tests.harness import servers
 from tests.harness.api import Http
+from tests.harness.cluster import Cluster
 from tests.harness.commands import free_port, rackwright
 from tests.harness.site import write_config
 from tests.harness.waiting import until
+from tests.rackwright.test_demo import check_path
 
 
 def test_the_command_knows_every_service():
@@ -36,16 +44,41 @@ def test_a_service_needs_an_upgraded_database_and_answers_at_the_root_of_its_por
 
 
 @pytest.mark.real
-@pytest.mark.parametrize(
-    ("kind", "with_broker"), [("postgresql", True), ("mariadb", True), ("postgresql", False)]
-)
-def test_a_gpu_workload_and_a_state_job_cross_eight_processes(request, spawn, tmp_path, kind, with_broker):
+@pytest.mark.parametrize("kind", servers.ADMIN_URLS)
+def test_the_demos_whole_path_on_separate_services(spawn, tmp_path, broker_url, kind, capsys):
+    # With the timer out of the way, only messages can move the work.
+    config = f"[DEFAULT]\ntransport_url = {broker_url}\n[reconciler]\npoll_interval = 3600\n"
+    with servers.database(kind, tmp_path) as url:
+        cluster = Cluster(spawn, tmp_path, url, config, doubled=["image", "scheduler", "compute"])
+        with closing(Rack(tmp_path / "rack", cluster.url)) as rack:
+            session.add_trees(cluster.state_dir)
+            session.walk(Narrator(), Client(cluster.credentials), rack, 6)
+        check_path(capsys.readouterr().out)
+
+        data = random.Random(1).randbytes(5_000_000)
+        image = cluster.admin.upload("disk", data)
+        for port in cluster.ports["image"]:
+            one_copy = Http(f"http://127.0.0.1:{port}", cluster.admin.token)
+            assert one_copy.request("GET", f"/v2/images/{image}/file").content == data
+        assert cluster.admin.get("/baremetal/v1/nodes?limit=1")["next"].startswith(
+            f"{cluster.url}/baremetal/v1/"
+        )
+        report = rackwright("doctor", "--config-file", cluster.configs[0]).stdout
+        assert "1 accelerator, 2 compute, 2 image" in report
+        assert "A message went through it and came back" in report
+
+        for copy in cluster.copies.values():
+            copy.process.terminate()
+        assert {copy.process.wait(60) for copy in cluster.copies.values()} == {0}
+        assert "Traceback" not in cluster.output
+
+
+@pytest.mark.real
+def test_without_a_broker_or_a_proxy_a_gpu_workload_and_a_state_job_cross_eight_processes(spawn, tmp_path):
     ports = {name: free_port() for name in SERVICE_NAMES}
     extra = "[endpoints]\n" + "".join(f"{name} = http://127.0.0.1:{port}\n" for name, port in ports.items())
-    if with_broker:  # With the timer out of the way, only messages can move the work.
-        extra += f"[DEFAULT]\ntransport_url = {request.getfixturevalue('broker_url')}\n"
-        extra += "[reconciler]\npoll_interval = 3600\n"
-    with servers.database(kind, tmp_path) as url:
+    extra += "[reconciler]\npoll_interval = 0.5\n"
+    with servers.database("postgresql", tmp_path) as url:
         config = ["--config-file", write_config(tmp_path, url, extra)]
         rackwright("db", "upgrade", *config)
         services = [

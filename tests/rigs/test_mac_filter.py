@@ -1,9 +1,11 @@
 """Who gets a lease from the real dnsmasq, asked by a real DHCP client."""
 
+import shutil
+
 import psutil
 import pytest
 
-from tests.harness.commands import rackwright, run
+from tests.harness.commands import RACKWRIGHT, rackwright, run
 from tests.harness.network import ip
 from tests.harness.site import write_config
 from tests.harness.waiting import until
@@ -110,3 +112,27 @@ def test_a_port_in_use_stops_the_start_and_the_printed_settings_are_valid(lab):
     )
     lab.spawn(*options.split(), program=["dnsmasq"]).says("IP range")
     assert "Address already in use" in rackwright("serve", *where, expect=1).stderr
+
+
+def test_dhcp_passes_to_another_machine_when_the_first_dies(lab):
+    other, client = lab.neighbour("other"), lab.neighbour("client")
+    other.ip("addr add 10.77.0.2/24 dev eth0")
+    lab.serve(LEASING, config="[pxe_filter]\ndriver = none\n[reconciler]\nlease_time = 2\n")
+    until(lambda: client.lease(IDLE))
+    (home := lab.folder / "other").mkdir()
+    shutil.copytree(lab.state_dir, home / "state", ignore=shutil.ignore_patterns("rackwright.db*"))
+    config = write_config(
+        home,
+        f"sqlite:///{lab.state_dir}/rackwright.db",
+        "[DEFAULT]\nlisten_address = 0.0.0.0\n[pxe_filter]\ndriver = none\n[reconciler]\nlease_time = 2\n"
+        f"[firewall]\ndnsmasq_interface = eth0\n[dnsmasq]\nsubnet = {LEASING}\n",
+    )
+    second = lab.spawn("service", "inspector", "--config-file", config, program=[*other.prefix, *RACKWRIGHT])
+    second.says("This one stands by")
+    assert second.url
+    assert "dnsmasq" not in [child.name() for child in psutil.Process(second.process.pid).children()]
+    [first] = dnsmasq_of(lab)
+    lab.server.kill(), first.kill()
+    until(lambda: client.lease(IDLE))
+    assert "This machine now serves DHCP" in second.output
+    second.stop()

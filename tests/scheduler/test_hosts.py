@@ -50,11 +50,12 @@ def test_after_our_own_outage_hosts_get_time_to_report(site, admin):
 def test_long_polls_hold_no_thread_and_end_only_for_the_host_with_work(start_site):
     admin = start_site("[api]\nthreads = 1\n").admin
     busy, idle = admin.add_host("busy"), admin.add_host("idle")
-    assert busy.get("/placement/agent/work") == {"version": 0, "workloads": 0}
+    first = [host.get("/placement/agent/work")["version"] for host in (busy, idle)]
     with ThreadPoolExecutor(4) as pool:
-        idle_poll = pool.submit(idle.get, "/placement/agent/work?after=0&wait=1")
-        polls = [pool.submit(busy.get, "/placement/agent/work?after=0&wait=60") for _ in range(3)]
+        idle_poll = pool.submit(idle.get, f"/placement/agent/work?after={first[1]}&wait=1")
+        polls = [pool.submit(busy.get, f"/placement/agent/work?after={first[0]}&wait=60") for _ in range(3)]
         assert admin.host("busy")["up"]
         admin.create_server(admin.flavor("f"), host="busy")
         assert [poll.result()["version"] for poll in polls] == [busy.desired()["version"]] * 3
-        assert idle_poll.result()["version"] == 0 != polls[0].result()["version"]
+        assert polls[0].result()["version"] > first[0]
+        assert idle_poll.result()["version"] == first[1]

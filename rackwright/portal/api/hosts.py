@@ -90,15 +90,17 @@ def create_join_token(call: Call, body: NewJoinToken) -> JoinToken:
         subject = events.Subject("join_token", secret_values.digest(token)[:12], None)
         events.record(conn, subject, "created", f"Created for {whom}, valid for {body.expires_in} s.")
         has_bundle = bundles.any_exist(conn)
-    token, url = pins.pinned(token, authority), _url_for_hosts(call)
-    command = bundles.command(url, call.prefix, token, authority) if has_bundle else None
+    portal = catalog.endpoints(call)[catalog.IDENTITY]
+    prefix = catalog.PREFIX * portal.endswith(catalog.PREFIX)
+    token, url = pins.pinned(token, authority), _url_for_hosts(call, portal.removesuffix(prefix))
+    command = bundles.command(url, prefix, token, authority) if has_bundle else None
     terms = body.model_dump(include={"uses", "enable"})
     return JoinToken(token=token, expires_at=expires_at, url=url, command=command, **terms)
 
 
-def _url_for_hosts(call: Call) -> str:
+def _url_for_hosts(call: Call, reached_at: str) -> str:
     """An admin on the server itself reaches it at an address that other machines cannot use."""
-    url = urlsplit(catalog.endpoints(call)[catalog.IDENTITY].removesuffix(call.prefix))
+    url = urlsplit(reached_at)
     host, port = call.runtime.listening_on or ("", 0)
     if host in ("0.0.0.0", "::") and is_loopback(url.hostname or "") and not call.conf.endpoints.portal:
         return f"https://{Address(next(iter(call.conf.ssl.names), socket.getfqdn()), port)}"

@@ -1,0 +1,1 @@
+"""A replicated site at work, while its parts are killed and frozen."""

@@ -1,0 +1,134 @@
+"""Events as notifications and alerts."""
+
+import json
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from rackwright_common import events, housekeeping
+from rackwright_common.db import clock
+from rackwright_common.errors import SetupError
+from rackwright_common.reconciler import tasks
+from rackwright_common.tables import events as log
+from tests.harness import servers
+from tests.harness.api import H100, gpu_report
+from tests.harness.commands import command, config_of
+from tests.harness.furnished import furnish
+from tests.harness.listener import notifications
+from tests.harness.site import Site
+from tests.harness.waiting import until
+
+NOTIFYING = "[oslo_messaging_notifications]\ndriver = messagingv2\n"
+
+
+class Chat(HTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.status, self.refused, self.posts = 200, 0, []
+        self.config = (
+            f"[alerts]\nwebhook_url = http://127.0.0.1:{self.server_port}/hook\nwebhook_token = t\n"
+            "[reconciler]\npoll_interval = 0.05\n"
+        )
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def heard(self):
+        return [event["event_type"] for post in self.posts for event in post["events"]]
+
+    def close(self):
+        self.shutdown(), self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server.status
+        if status == 200 and self.headers["Authorization"] == "Bearer t":
+            self.server.posts.append(body)
+        else:
+            self.server.refused += 1
+        self.send_response(status), self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def chat():
+    with closing(Chat()) as server:
+        yield server
+
+
+@pytest.mark.slow
+def test_the_webhook_hears_of_a_quarantined_gpu_a_failed_rollout_and_a_host_that_is_down(start_site, chat):
+    site = start_site(chat.config)
+    admin = site.admin
+    host = admin.add_host("h", gpus=[H100]).report_grains()
+    host.report(gpu_report(0, H100, problem="Xid 79 <!channel>"))
+    site.write_states({"web.sls": ""})
+    admin.apply_states("h", sls=["web"], rollout={"canary": 1})
+    host.run_job(False)
+    until(lambda: len(chat.heard()) == 2)
+    site.stop()
+    site.start(f"{chat.config}[DEFAULT]\nreport_interval = 1\nservice_down_time = 2\n")
+    until(lambda: len(chat.heard()) == 3)
+    assert chat.heard() == ["host.device_quarantined", "job.stopped", "host.down"]
+    assert "Xid 79 &lt;!channel&gt;" in chat.posts[0]["text"]
+    assert "took a test message" in command("doctor", "--send-alert", *config_of(site.folder))
+
+
+def test_an_alert_outlasts_a_refusal_a_restart_and_pruning(start_site, chat):
+    def ids():
+        with site.runtime.db.read() as conn:
+            return [row.subject_id for row in conn.execute(log.select().filter_by(kind="host"))]
+
+    site, chat.status = start_site(chat.config), 500
+    with site.runtime.db.write() as conn:
+        events.record(conn, events.Subject("host", "a", None), "down", "Down.")
+        conn.execute(log.update().values(last_at=clock.after(conn, -100 * 86400)))
+        tasks.wake(conn, housekeeping.RECONCILER.kind)
+    until(lambda: chat.refused > 1)
+    site.stop()
+    assert chat.posts == []
+    chat.status = 200
+    site.start(chat.config)
+    until(chat.heard)
+    assert chat.heard() == ["host.down"]
+
+    def pruned():
+        with site.runtime.db.write() as conn:
+            tasks.wake(conn, housekeeping.RECONCILER.kind)
+        return not ids()
+
+    until(pruned)
+
+
+@pytest.mark.real
+def test_a_stock_listener_gets_every_event_also_those_of_an_outage(tmp_path):
+    with servers.virtual_host() as url:
+        with closing(Site(tmp_path, "", f"{NOTIFYING}transport_url = rabbit://127.0.0.1:9/\n")) as site:
+            furnish(site)
+            site.stop()
+            site.start(f"{NOTIFYING}transport_url = {url}\n")
+            recorded = {each["id"]: each for each in site.admin.get("/identity/events")["events"]}
+            with notifications(url) as heard:
+                until(
+                    lambda: (
+                        len(heard) >= len(recorded) - 3
+                        and "job.finished" in {e["event_type"] for e in heard[:]}
+                    )
+                )
+    sent = {each["payload"]["id"]: each["payload"] for each in heard}
+    assert {recorded[number]["kind"] for number in recorded.keys() - sent.keys()} <= {"user"}
+    assert all(sent[number]["message"] == recorded[number]["message"] for number in sent.keys() & recorded)
+    print(sorted({each["event_type"] for each in heard}))
+    assert {"node", "server", "host", "job"} <= {each["event_type"].partition(".")[0] for each in heard}
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [(NOTIFYING, "need a broker"), (NOTIFYING.replace("messagingv2", "log"), "is not messagingv2")],
+)
+def test_notifications_that_could_go_nowhere_stop_the_start(tmp_path, config, message):
+    with pytest.raises(SetupError, match=message):
+        Site(tmp_path, "", config)
