@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 from rackwright.client import Client, segment
 from rackwright.draining import Drain, Terms
@@ -9,6 +10,7 @@ from rackwright_common.errors import Conflict
 from rackwright_common.remote import RemoteError
 
 _POLL_SECONDS = 1.0
+_TASK = "OS-EXT-STS:task_state"
 Say = Callable[[str], None]
 
 
@@ -22,7 +24,7 @@ def retire(client: Client, name: str, terms: Terms, *, is_dead: bool, say: Say) 
         client.call("identity", "DELETE", f"/hosts/{host['uuid']}/credential")
         client.call("compute", "PUT", f"/os-services/{host['uuid']}", {"forced_down": True})
         say(f"Revoked {name}, and forced it down.")
-        if not _evacuate(client, name, say):
+        if not _evacuate(client, name, give_up_at, say):
             say(f"{name} stays until its servers are gone. Make room or delete them, and run this again.")
             return False
     elif host["up"] and not Drain(client, name, terms, say).run():
@@ -40,18 +42,29 @@ def retire(client: Client, name: str, terms: Terms, *, is_dead: bool, say: Say) 
     return True
 
 
-def _evacuate(client: Client, name: str, say: Say) -> bool:
-    is_empty = True
-    for server in list(client.each("compute", "/servers/detail", "servers", host=name, all_tenants=1)):
-        if server["OS-EXT-STS:task_state"] == "deleting":
-            continue
+def _evacuate(client: Client, name: str, give_up_at: float, say: Say) -> bool:
+    def moving(uuid: str) -> bool:
+        server = client.call("compute", "GET", f"/servers/{uuid}")["server"]
+        if not (task := server[_TASK]):
+            outcome = server.get("fault", {}).get("message") or f"it is on {server['OS-EXT-SRV-ATTR:host']}."
+            say(f"{server['name']}: {outcome}")
+        return bool(task)
+
+    def left() -> list[Any]:
+        listed = client.each("compute", "/servers/detail", "servers", host=name, all_tenants=1)
+        return [server for server in listed if server[_TASK] != "deleting"]
+
+    awaited = []
+    for server in left():
         try:
             client.call("compute", "POST", f"/servers/{server['id']}/action", {"evacuate": {}})
             say(f"{server['name']} is being rebuilt elsewhere.")
+            awaited.append(server["id"])
         except RemoteError as error:
             say(error.message)
-            is_empty = False
-    return is_empty
+    while (awaited := list(filter(moving, awaited))) and time.monotonic() < give_up_at:
+        time.sleep(_POLL_SECONDS)
+    return not left()
 
 
 def _remove(client: Client, uuid: str) -> RemoteError | None:

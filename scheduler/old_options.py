@@ -30,7 +30,7 @@ PREDECESSORS = Predecessors(
         "[filter_scheduler] hypervisor_version_weight_multiplier": _NO_WEIGHER,
         "[filter_scheduler] cross_cell_move_weight_multiplier": _NO_WEIGHER,
         "[filter_scheduler] image_props_weight_*": _NO_WEIGHER,
-        "[metrics] *": "hosts report no metrics.",
+        **dict.fromkeys(("[metrics] weight_*", "[metrics] required"), "hosts report no metrics."),
     },
 )
 ABSENT_FILTERS = {

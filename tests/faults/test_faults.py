@@ -1,4 +1,4 @@
-"""RACKWRIGHT_TEST_FAULTS, _SEED and _DATABASE vary the run. The seed fixes the faults, though not the races."""
+"""RACKWRIGHT_TEST_FAULTS, _SEED and _DATABASE vary the run. The seed fixes the faults, not the races."""
 
 import os
 import random

@@ -74,6 +74,6 @@ def test_a_full_disk_is_named_and_nothing_acknowledged_is_lost(spawn, tmp_path):
     (inside / "ballast").unlink()
     admin.enrol("later"), admin.provision("later", "manage", "manageable")
     assert len(admin.get(NODES)["nodes"]) == len(stored) + 1
-    check = "import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute('PRAGMA integrity_check').fetchone())"
-    assert run([*there[:5], "-c", check, tmp_path / "state/rackwright.db"]).stdout == "ok\n"
+    check = "import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute('PRAGMA integrity_check'))"
+    assert run([*there[:5], "-c", check, tmp_path / "state/rackwright.db"]).stdout == "('ok',)\n"
     assert "Traceback" not in server.output

@@ -54,11 +54,12 @@ class Inspections(Work):
         for name in self._names:
             node = until(lambda: not (n := self.admin.node(name))["target_provision_state"] and n, PATIENCE)  # noqa: B023
             assert node["provision_state"] == "manageable" or node["last_error"], node
-            events = all_events(self.admin, name)
-            good = sum(each["count"] for each in events if each["action"] == "inspected")
-            bad = [each for each in events if each["action"] == "inspect failed"]
-            assert all(each["message"] for each in bad)
-            assert good + sum(each["count"] for each in bad) >= self._asked[name], self.admin.story(name)
+            moves = [each for each in all_events(self.admin, name) if each["action"] == "state"]
+            ends = [each for each in moves if each["details"]["from"] in ("inspecting", "inspect wait")]
+            good = sum(each["details"]["to"] == "manageable" for each in ends)
+            bad = [each["message"] for each in ends if each["details"]["to"] == "inspect failed"]
+            assert all(message.partition(": ")[2] for message in bad)
+            assert good + len(bad) >= self._asked[name], self.admin.story(name)
             self.outcomes.update(inspected=good, inspection_failed=len(bad))
 
 

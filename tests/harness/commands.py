@@ -1,15 +1,17 @@
 """Running the rackwright command, and the stock clients, as their users do."""
 
+import io
 import json
 import os
 import re
 import socket
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import pytest
-from click.testing import CliRunner
 
 from rackwright.cli.main import main
 from tests.harness.waiting import until
@@ -93,9 +95,15 @@ class Daemon:
 
 def command(*words, expect=0):
     """The rackwright command in this process. Returns what it printed, on one line."""
-    done = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
-    assert done.exit_code == expect, done.output
-    return " ".join(done.output.split())
+    with (
+        redirect_stdout(said := io.StringIO()),
+        redirect_stderr(said),
+        mock.patch.object(sys, "argv", ["rackwright", *map(str, words)]),
+        pytest.raises(SystemExit) as ending,
+    ):
+        main()
+    assert ending.value.code == expect, said.getvalue()
+    return " ".join(said.getvalue().split())
 
 
 def config_of(folder):

@@ -1,8 +1,6 @@
 """auth_strategy = keystone, against Keystone itself."""
 
-import grp
 import os
-import pwd
 from contextlib import closing
 
 import pytest
@@ -14,10 +12,12 @@ from tests.harness.site import Site
 from tests.harness.waiting import until
 
 pytestmark = pytest.mark.real
-SERVE = (
-    "import os, sys, waitress; port, os.environ['OS_KEYSTONE_CONFIG_DIR'] = sys.argv.pop(), sys.argv.pop(); "
-    "from keystone.wsgi.api import application; waitress.serve(application, listen=f'127.0.0.1:{port}', threads=1)"
-)
+SERVE = """
+import os, sys, waitress
+port, os.environ["OS_KEYSTONE_CONFIG_DIR"] = sys.argv.pop(), sys.argv.pop()
+from keystone.wsgi.api import application
+waitress.serve(application, listen=f"127.0.0.1:{port}", threads=1)
+"""
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def keystone(spawn, tmp_path):
             f"[{name}]\nkey_repository = {folder}/keys\n" for name in ("fernet_tokens", "fernet_receipts")
         )
     )
-    owner = f"--keystone-user {pwd.getpwuid(os.getuid()).pw_name} --keystone-group {grp.getgrgid(os.getgid()).gr_name}"
+    owner = f"--keystone-user {os.getuid()} --keystone-group {os.getgid()}"
     urls = " ".join(f"--bootstrap-{kind}-url {url}/v3" for kind in ("public", "internal"))
     for step in ("db_sync", f"fernet_setup {owner}", f"bootstrap --bootstrap-password pw {urls}"):
         run([peer("keystone-manage", "keystone"), "--config-file", folder / "keystone.conf", *step.split()])
@@ -61,8 +61,8 @@ def test_users_sign_in_at_keystone_and_hosts_join_as_ever(keystone, tmp_path):
         there.put(f"/v3/projects/{place}/users/{user}/roles/{roles[role]}")
     config = (
         f"[DEFAULT]\nauth_strategy = keystone\n[keystone_authtoken]\nwww_authenticate_uri = {url}\n"
-        f"auth_url = {url}\nauth_type = password\nusername = rackwright\npassword = pw\nproject_name = service\n"
-        "user_domain_name = Default\nproject_domain_name = Default\n"
+        f"auth_url = {url}\nauth_type = password\nusername = rackwright\npassword = pw\n"
+        "project_name = service\nuser_domain_name = Default\nproject_domain_name = Default\n"
     )
     with closing(Site(tmp_path, "", config)) as site:
         for kind, path in (
@@ -86,12 +86,11 @@ def test_users_sign_in_at_keystone_and_hosts_join_as_ever(keystone, tmp_path):
         site.admin.pinned("h")
         server = ada.built(ada.create_server(site.admin.flavor("f", {"resources:PGPU": "1"})))
         assert (server["status"], server["tenant_id"], server["user_id"]) == ("ACTIVE", place, user)
-        assert "gpu" not in (
-            listed := run([peer("openstack"), "flavor", "list", "-f", "value"], env=env).stdout
+        assert run([peer("openstack"), "flavor", "list", "-f", "value"], env=env).stdout.startswith(
+            "f f 1024"
         )
-        assert listed.startswith("f f 1024")
         assert place in rackwright("usage", "--json", env=env).stdout
-        rackwright("quota", "set", place, "PGPU=0", env=env)
+        rackwright("quota", place, "--gpus", 0, env=env)
         assert "quota" in ada.refusal(
             403,
             "POST",

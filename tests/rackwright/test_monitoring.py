@@ -34,7 +34,7 @@ def test_the_figures_follow_the_site(start_site):
         }
     }
     admin.decided(
-        admin.post("/compute/v2.1/servers", waits | {"os:scheduler_hints": {"queue": "1h"}})["server"]["id"]
+        admin.post("/compute/v2.1/servers", waits | {"os:scheduler_hints": {"wait": "1h"}})["server"]["id"]
     )
     admin.get("/baremetal/v1/nodes/absent", expect=404)
     expected = {

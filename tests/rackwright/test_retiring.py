@@ -49,9 +49,8 @@ def test_a_dead_hosts_servers_are_rebuilt_elsewhere_only_on_the_operators_word(s
     assert "add --dead" in retire(site, "dead", expect=1)
     assert "Make room" in retire(site, "dead", "--dead", expect=1)
 
-    spare = admin.add_host("spare", gpus=[H100])
-    assert "Retired dead" in retire(site, "dead", "--dead")
-    spare.confirm_devices(), spare.confirm()
+    site.start_machines("spare")
+    assert "job: it is on spare. Retired dead" in retire(site, "dead", "--dead")
     assert (admin.server(server)["status"], admin.server(server)[HOST]) == ("ACTIVE", "spare")
     assert admin.finished(job) == {"dead": "cancelled"}
     assert admin.get("/compute/v2.1/audit")["problems"] == []

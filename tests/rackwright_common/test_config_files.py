@@ -81,3 +81,8 @@ def test_later_files_win_and_the_flag_beats_them(tmp_path):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(SetupError, match=r"Cannot read .*absent: No such file"):
         options.load([tmp_path / "absent"], None)
+
+
+def test_no_option_of_ours_is_taken_for_a_replaced_tools():
+    keys = [f"[{section}] {each.name}" for section, opts in options.list_opts() for each in opts]
+    assert [key for key in keys if options._PREDECESSORS.why_retired(key, "x")] == []

@@ -12,9 +12,8 @@ from rackwright_common.db import clock
 from rackwright_common.errors import SetupError
 from rackwright_common.reconciler import tasks
 from rackwright_common.tables import events as log
-from tests.harness import servers
 from tests.harness.api import H100, gpu_report
-from tests.harness.commands import command, config_of
+from tests.harness.commands import command, config_of, free_port
 from tests.harness.furnished import furnish
 from tests.harness.listener import notifications
 from tests.harness.site import Site
@@ -64,7 +63,7 @@ def test_the_webhook_hears_of_a_quarantined_gpu_a_failed_rollout_and_a_host_that
     site = start_site(chat.config)
     admin = site.admin
     host = admin.add_host("h", gpus=[H100]).report_grains()
-    host.report(gpu_report(0, H100, problem="Xid 79 <!channel>"))
+    host.report(gpu_report(0, H100, faults=["Xid 79 <!channel>"]))
     site.write_states({"web.sls": ""})
     admin.apply_states("h", sls=["web"], rollout={"canary": 1})
     host.run_job(False)
@@ -104,22 +103,17 @@ def test_an_alert_outlasts_a_refusal_a_restart_and_pruning(start_site, chat):
 
 
 @pytest.mark.real
-def test_a_stock_listener_gets_every_event_also_those_of_an_outage(tmp_path):
-    with servers.virtual_host() as url:
-        with closing(Site(tmp_path, "", f"{NOTIFYING}transport_url = rabbit://127.0.0.1:9/\n")) as site:
-            furnish(site)
-            site.stop()
-            site.start(f"{NOTIFYING}transport_url = {url}\n")
-            recorded = {each["id"]: each for each in site.admin.get("/identity/events")["events"]}
-            with notifications(url) as heard:
-                until(
-                    lambda: (
-                        len(heard) >= len(recorded) - 3
-                        and "job.finished" in {e["event_type"] for e in heard[:]}
-                    )
-                )
+def test_a_stock_listener_gets_every_event_also_those_of_an_outage(tmp_path, broker_url):
+    away = f"{NOTIFYING}transport_url = rabbit://127.0.0.1:{free_port()}/\n"
+    with closing(Site(tmp_path, "", away)) as site:
+        furnish(site)
+        site.stop()
+        site.start(f"{NOTIFYING}transport_url = {broker_url}\n")
+        listed = site.admin.get("/identity/events")["events"]
+        recorded = {each["id"]: each for each in listed if each["kind"] != "user"}
+        with notifications(broker_url) as heard:
+            until(lambda: recorded.keys() <= {each["payload"]["id"] for each in heard[:]})
     sent = {each["payload"]["id"]: each["payload"] for each in heard}
-    assert {recorded[number]["kind"] for number in recorded.keys() - sent.keys()} <= {"user"}
     assert all(sent[number]["message"] == recorded[number]["message"] for number in sent.keys() & recorded)
     print(sorted({each["event_type"] for each in heard}))
     assert {"node", "server", "host", "job"} <= {each["event_type"].partition(".")[0] for each in heard}

@@ -52,9 +52,9 @@ def _run(name: str, check: Check, runtime: Runtime) -> list[tuple[str, Finding]]
     found: list[Finding] = []
     try:
         found.extend(check(runtime))
-    except RackwrightError as error:  # Ours end in what to do.
+    except RackwrightError as error:  # Ours name an option or a file, or end in what to do.
         cause, _, advice = error.message.rpartition(". ")
-        found.append(Finding("failed", f"{cause}.", advice) if cause else Finding("failed", advice))
+        found.append(Finding("failed", *((f"{cause}.", advice) if cause else (advice, "Correct that."))))
     except faults.TRANSIENT_ERRORS as error:
         found.append(Finding("failed", f"The database failed: {faults.describe(error)}", "Run this again."))
     return [(name, finding) for finding in found]

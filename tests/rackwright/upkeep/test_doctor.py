@@ -45,8 +45,8 @@ def test_each_kind_of_damage_is_found(site, admin, tmp_path, database_url):
     write_config(
         tmp_path,
         database_url,
-        f"[DEFAULT]\ntransport_url = rabbit://u:hunter2@127.0.0.1:{free_port()}/\n[ssl]\ncert_file = server.pem\n"
-        "[firewall]\ndnsmasq_interface = absent0\n",
+        f"[DEFAULT]\ntransport_url = rabbit://u:hunter2@127.0.0.1:{free_port()}/\n"
+        "[ssl]\ncert_file = server.pem\n[firewall]\ndnsmasq_interface = absent0\n",
     )
     found = troubles(tmp_path)
     advice = {

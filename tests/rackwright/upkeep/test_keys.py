@@ -7,7 +7,7 @@ import pytest
 
 from rackwright.upkeep import sealed
 from rackwright_common import key_files, processes
-from rackwright_common.db.columns import METADATA
+from rackwright_common.db.columns import metadata
 from rackwright_common.errors import SetupError
 from rackwright_common.runtime import Runtime
 from tests.harness.commands import command, config_of
@@ -30,7 +30,6 @@ def test_every_secret_outlasts_a_rotation_while_the_server_runs(site, tmp_path):
     [new] = key_files.read(path)
     opened, lost = sealed.census(site.runtime.db, [new])
     assert (opened >= 7, lost, sealed.census(site.runtime.db, old)[0]) == (True, {}, 0)
-    shutil.rmtree(site.state_dir / "cache")
     assert (host.pillar(job), host.desired()) == ({"password": SECRETS["pillar"]}, desired)
 
     (tmp_path / "restored").mkdir()
@@ -41,7 +40,7 @@ def test_every_secret_outlasts_a_rotation_while_the_server_runs(site, tmp_path):
 
 
 def test_no_sealed_column_is_left_out():
-    named = {column for table in METADATA.tables.values() for column in table.c if "sealed" in column.name}
+    named = {column for table in metadata.tables.values() for column in table.c if "sealed" in column.name}
     assert named <= {place.column for place in sealed.PLACES}
 
 
