@@ -16,7 +16,7 @@ from rackwright.backends import BACKENDS
 from rackwright.portal import first_start
 from rackwright.portal.service import SERVICE as PORTAL
 from rackwright.upkeep import keys
-from rackwright_common import metrics, processes, state_folder
+from rackwright_common import housekeeping, metrics, processes, state_folder
 from rackwright_common.auth import keystone, noauth
 from rackwright_common.auth.policy import Policy
 from rackwright_common.db import schema
@@ -73,6 +73,8 @@ def running(conf: cfg.ConfigOpts, listen: str | None, name: str | None = None) -
             schema.require_current(runtime.db)
         keys.check_at_start(runtime)
         processes.announce(runtime, name or processes.ALL_IN_ONE)
+        for sink in housekeeping.SINKS:
+            sink.enlist(runtime)
         identity = runtime.part(Identity)
         if keystone.is_on(conf):
             runtime.part(keystone.Keystone)

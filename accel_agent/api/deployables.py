@@ -55,7 +55,7 @@ class DeployableList(Listing):
 
 @routes.get("/v2/deployables", READ)
 def list_deployables(call: Call, query: Filtered) -> DeployableList:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         page = deployables.page(conn, window(call, query), query.terms(deployables.FILTERS))
         held = attributes.of(conn, [unit.id for unit in page.rows])
     return DeployableList(
@@ -65,7 +65,7 @@ def list_deployables(call: Call, query: Filtered) -> DeployableList:
 
 @routes.get("/v2/deployables/<uuid>", READ)
 def show_deployable(call: Call, uuid: str) -> Deployable:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         unit = deployables.get(conn, uuid)
         return _view(call, unit, attributes.of(conn, [unit.id])[unit.id])
 

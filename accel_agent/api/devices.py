@@ -78,7 +78,7 @@ class DetailsList(Listing):
 
 @routes.get("/v2/devices", READ)
 def list_devices(call: Call, query: DeviceQuery) -> DeviceList:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         page = devices.page(conn, window(call, query), query.terms(devices.FILTERS))
     return DeviceList(devices=[_view(call, row) for row in page.rows], next=call.next_url(page))
 
@@ -86,7 +86,7 @@ def list_devices(call: Call, query: DeviceQuery) -> DeviceList:
 @routes.get("/v2/devices/detail", READ_DETAILS)
 def list_devices_in_detail(call: Call, query: DeviceQuery) -> DetailsList:
     units = defaultdict(list)
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         page = devices.page(conn, call.window(query), query.terms(devices.FILTERS))
         for unit in deployables.of_devices(conn, [device.id for device in page.rows]):
             units[unit.device_id].append(Unit(**unit._asdict()))
@@ -98,7 +98,7 @@ def list_devices_in_detail(call: Call, query: DeviceQuery) -> DetailsList:
 
 @routes.get("/v2/devices/<uuid>", READ)
 def show_device(call: Call, uuid: str) -> Device:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         return _view(call, devices.get(conn, uuid))
 
 

@@ -70,7 +70,7 @@ def run_audit(call: Call) -> Audit:
 
 @routes.get("/v2.1/usage", READ, also=(READ_ALL,))
 def show_usage(call: Call, query: UsageQuery) -> Usage:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         if (end := query.end or clock.now(conn)) <= query.start:
             raise Invalid("start: the period must start before it ends.")
         project_id = (

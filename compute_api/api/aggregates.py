@@ -75,7 +75,7 @@ class AggregateList(Output):
 
 @routes.get("/v2.1/os-aggregates", READ)
 def list_aggregates(call: Call) -> AggregateList:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         rows, members = aggregates.listing(conn), aggregates.members(conn)
     return AggregateList(aggregates=[_view(row, members[row.uuid]) for row in rows])
 
@@ -90,7 +90,7 @@ def create_aggregate(call: Call, body: NewAggregateBody) -> OneAggregate:
 
 @routes.get("/v2.1/os-aggregates/<ident>", READ)
 def show_aggregate(call: Call, ident: str) -> OneAggregate:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         return _one(conn, aggregates.get(conn, ident))
 
 

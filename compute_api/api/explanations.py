@@ -74,7 +74,7 @@ class Explanation(Output):
 @routes.get("/v2.1/queue", READ)
 def show_queue(call: Call) -> Queue:
     project_id = call.project_unless(READ_ALL)
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         kept, parties = Earmarks(conn), enumerate(queueing.queued(conn), 1)
     return Queue(
         queue=[_waiting(*each, kept) for each in parties if project_id in (None, each[1].first.project_id)]
@@ -83,7 +83,7 @@ def show_queue(call: Call) -> Queue:
 
 @routes.get("/v2.1/servers/<server_id>/explanation", READ)
 def explain_server(call: Call, server_id: str) -> Explanation:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         server = servers.get(conn, server_id, call.project_unless(READ_ALL), deleted_too=True)
         kept, parties = Earmarks(conn), queueing.queued(conn) if server.phase == Phase.QUEUED else []
         own = (each for each in enumerate(parties, 1) if any(row.id == server.id for row in each[1].members))

@@ -47,7 +47,7 @@ class Holdouts(Output):
 
 @routes.get("/v2.1/os-hosts", READ)
 def list_hosts(call: Call, query: HostQuery) -> HostList:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         found = [
             each
             for each in services.entries(conn, call)
@@ -67,7 +67,7 @@ def list_hosts(call: Call, query: HostQuery) -> HostList:
 
 @routes.get("/v2.1/os-hosts/<name>", READ)
 def show_host(call: Call, name: str) -> HostUse:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         host = hosts.get(conn, name)
         resources = host_totals.of(conn, [host.uuid], "")[host.uuid].resources.items()
         lines = [
@@ -94,7 +94,7 @@ def show_host(call: Call, name: str) -> HostUse:
 def drain_host(call: Call, name: str, body: DrainTerms) -> Holdouts:
     """Begins the moves that can begin now. Disable the host first, and repeat this until nothing is left."""
     call.require(CHANGE_ANY)
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         host, began = hosts.get(conn, name), clock.after(conn, -body.elapsed)
     left = draining.advance(call.runtime, host, draining.Terms(began, body.cold, body.parallel, call.caller))
     return Holdouts(left=[Holdout(**each._asdict()) for each in left])

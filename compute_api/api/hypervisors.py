@@ -61,7 +61,7 @@ def list_hypervisors_in_detail(call: Call, query: HypervisorQuery) -> Plain[Hype
 @routes.get("/v2.1/os-hypervisors/statistics", READ)
 def show_statistics(call: Call) -> Statistics:
     _removed_in(call, (2, 88), "Sum the usages in the Placement API.")
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         rows = [host.uuid for host in hosts.everyone(conn) if host.enabled]
         totals = host_totals.of(conn, rows, call.conf.default_availability_zone).values()
     sums = Counter(_figures(HostTotals()) | {"count": len(rows)})
@@ -72,13 +72,13 @@ def show_statistics(call: Call) -> Statistics:
 
 @routes.get("/v2.1/os-hypervisors/<ident>", READ)
 def show_hypervisor(call: Call, ident: str, query: WithServers) -> OneHypervisor:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         return OneHypervisor(hypervisor=_views(conn, call, [_host(conn, call, ident)], query.with_servers)[0])
 
 
 @routes.get("/v2.1/os-hypervisors/<ident>/uptime", READ)
 def show_uptime(call: Call, ident: str) -> None:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         _host(conn, call, ident)
     raise NotProvided("Hosts do not report their uptime.")
 
@@ -109,7 +109,7 @@ def _host(conn: sa.Connection, call: Call, ident: str) -> Row:
 
 
 def _listing(call: Call, query: HypervisorQuery, fields: tuple[str, ...] | None) -> Plain[HypervisorList]:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         if query.marker and call.version < (2, 53):
             if not (last := hosts.numbered(conn, query.marker) or hosts.find(conn, query.marker)):
                 raise Invalid(f"marker: {query.marker[:80]} names nothing in this list.")

@@ -109,6 +109,6 @@ def show_limits(call: Call, query: LimitQuery) -> Limits:
 
 
 def _quota(call: Call, project: str) -> tuple[str, Quota]:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         project_id = project_named(conn, call, project, READ_ALL)
         return project_id, quotas.of(conn, call.conf, project_id)

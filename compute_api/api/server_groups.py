@@ -70,7 +70,7 @@ def list_server_groups(call: Call, query: GroupQuery) -> Reply[GroupList]:
     if query.all_projects:
         call.require(READ_ALL)
     offset, window = 0 if query.marker else query.offset, call.window(query)
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         project_id = None if query.all_projects else call.caller.project_id or ""
         page = groups.page(conn, replace(window, limit=window.limit + offset), project_id)
         views = [_view(conn, row) for row in page.rows[offset:]]
@@ -91,7 +91,7 @@ def create_server_group(call: Call, body: NewGroupBody) -> Reply[OneGroup]:
 
 @routes.get("/v2.1/os-server-groups/<group_id>", READ, also=(READ_ALL,))
 def show_server_group(call: Call, group_id: str) -> Reply[OneGroup]:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         return _one(conn, call, _get(conn, group_id, call.project_unless(READ_ALL)))
 
 

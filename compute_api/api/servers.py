@@ -77,7 +77,7 @@ def list_servers_in_detail(call: Call, query: ServerQuery) -> Reply[ServerList]:
     # As in Nova, a list of what has changed shows deletions too.
     deleted = True if query.deleted or status == "DELETED" else None if any(query.period) else False
     wanted = servers.Selection(deleted, query.period, query.name, phases, query.flavor, query.ip, equal_to)
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         page = servers.page(conn, call.window(query), wanted)
     listing = ServerList(servers=[view(call, row) for row in page.rows], servers_links=call.next_links(page))
     return Reply(listing, exclude={} if call.allows(READ_ALL) else {"servers": {"__all__": HOST_FIELDS}})
@@ -85,7 +85,7 @@ def list_servers_in_detail(call: Call, query: ServerQuery) -> Reply[ServerList]:
 
 @routes.get("/v2.1/servers/<server_id>", READ, also=(READ_ALL,))
 def show_server(call: Call, server_id: str) -> Reply[OneServer]:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         return _one(call, servers.get(conn, server_id, call.project_unless(READ_ALL)))
 
 

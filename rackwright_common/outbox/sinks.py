@@ -38,13 +38,18 @@ class Sink:
     def reconciler(self) -> Reconciler:
         return Reconciler(f"outbox.{self.name}", self._send)
 
-    def start(self, runtime: Runtime) -> None:
-        """What happened before the sink was first switched on is not sent."""
+    def enlist(self, runtime: Runtime) -> None:
+        """In every process, before it records an event. Those from before the first time are not sent."""
         if self.is_on(runtime.conf):
-            runtime.part(self.sender)
             with runtime.db.write() as conn:
                 newest = conn.scalar(sa.select(sa.func.max(log.c.id))) or 0
                 upsert(conn, event_sinks, {"name": self.name, "after_id": newest}, {"name": self.name})
+
+    def start(self, runtime: Runtime) -> None:
+        """In the processes that send."""
+        if self.is_on(runtime.conf):
+            runtime.part(self.sender)
+            with runtime.db.write() as conn:
                 tasks.wake(conn, self.reconciler.kind)
 
     def awaits(self) -> sa.ColumnElement[bool]:

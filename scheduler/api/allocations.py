@@ -95,7 +95,7 @@ class ProviderAllocations(Output):
 @routes.get("/allocations/<consumer_uuid>", READ)
 def show_allocations(call: Call, consumer_uuid: str) -> Reply[ConsumerAllocations]:
     uuid = as_uuid(consumer_uuid) or consumer_uuid
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         consumer, rows = consumers.find(conn, uuid), consumers.held_by(conn, uuid)
     if not (consumer and rows):
         others = dict.fromkeys(ConsumerAllocations.model_fields.keys() - {"allocations"}, True)
@@ -143,7 +143,7 @@ def release_allocations(call: Call, consumer_uuid: str) -> None:
 
 @routes.get("/resource_providers/<uuid>/allocations", READ)
 def list_provider_allocations(call: Call, uuid: str) -> Reply[ProviderAllocations]:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         generation, rows = providers.get(conn, uuid).generation, consumers.held_on(conn, uuid)
     held = {
         row.consumer_uuid: HeldByConsumer(consumer_generation=row.generation, resources={}) for row in rows

@@ -50,7 +50,7 @@ class GroupList(Output):
 
 @routes.get("/groups", READ)
 def list_groups(call: Call, query: GroupQuery) -> GroupList:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         page = groups.page(conn, call.window(query), query.project(call))
         return GroupList(groups=[_view(conn, row) for row in page.rows], next=call.next_url(page))
 
@@ -64,7 +64,7 @@ def create_group(call: Call, body: NewGroup) -> Group:
 
 @routes.get("/groups/<ident>", READ)
 def show_group(call: Call, ident: str, query: Owner) -> Group:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         return _view(conn, groups.get(conn, ident, query.project(call)))
 
 

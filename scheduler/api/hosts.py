@@ -46,14 +46,14 @@ class HostList(Output):
 
 @routes.get("/hosts", READ)
 def list_hosts(call: Call, query: Paged) -> HostList:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         page = hosts.page(conn, call.window(query))
         return HostList(hosts=_views(conn, call, page.rows), next=call.next_url(page))
 
 
 @routes.get("/hosts/<ident>", READ)
 def show_host(call: Call, ident: str) -> Host:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         return _views(conn, call, [hosts.get(conn, ident)])[0]
 
 

@@ -38,7 +38,7 @@ class ProjectUsages(Output):
 
 @routes.get("/resource_providers/<uuid>/usages", provider_api.READ)
 def show_provider_usages(call: Call, uuid: str) -> ProviderUsages:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         generation, rows = providers.get(conn, uuid).generation, inventories.rows_of(conn, uuid)
     return ProviderUsages(
         resource_provider_generation=generation, usages={name: row.used for name, row in rows.items()}
@@ -49,7 +49,7 @@ def show_provider_usages(call: Call, uuid: str) -> ProviderUsages:
 def show_project_usages(call: Call, query: UsageQuery) -> ProjectUsages:
     if query.project_id != call.caller.project_id:
         call.require(READ_ALL)
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         amounts, counts = usages.by_type(conn, query.project_id, query.user_id)
     if call.version < (1, 38):
         return ProjectUsages(usages=sum(map(Counter, amounts.values()), Counter[str]()))

@@ -66,7 +66,7 @@ class Approval(Input):
 
 @routes.get("/v1/hosts", READ)
 def list_hosts(call: Call, query: Paged) -> StandingList:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         page = hosts.page(conn, call.window(query))
         uuids = [host.uuid for host in page.rows]
         fleet, gated = facts.Fleet(conn, call.conf), newcomers.gated(conn)
@@ -84,7 +84,7 @@ def list_hosts(call: Call, query: Paged) -> StandingList:
 
 @routes.get("/v1/hosts/<ident>/grains", READ)
 def show_grains(call: Call, ident: str) -> HostGrains:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         host = hosts.get(conn, ident)
         known, row = (
             facts.Fleet(conn, call.conf, host.uuid).of(host),

@@ -181,7 +181,7 @@ def cancel_job(call: Call, ident: str) -> JobProgress:
 
 @routes.get("/v1/jobs", READ)
 def list_jobs(call: Call, query: JobsQuery) -> JobList:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         page = jobs.page(conn, call.window(query), query.host)
         tallies = parts.tallies(conn, [job.uuid for job in page.rows])
     return JobList(
@@ -191,13 +191,13 @@ def list_jobs(call: Call, query: JobsQuery) -> JobList:
 
 @routes.get("/v1/jobs/<ident>", READ, also=(READ_RESULT,))
 def show_job(call: Call, ident: str, query: JobQuery) -> JobProgress:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         return JobProgress(**_progress(call, conn, jobs.named(conn, ident), _LISTED[query.hosts]))
 
 
 @routes.get("/v1/jobs/<ident>/hosts", READ_RESULT)
 def list_results(call: Call, ident: str, query: Paged) -> ResultList:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         window = pages.Window(min(query.limit or _RESULTS_AT_ONCE, _RESULTS_AT_ONCE), query.marker)
         page = parts.in_full(conn, jobs.named(conn, ident).uuid, window)
     return ResultList(results=[_result(call, row) for row in page.rows], next=call.next_url(page))
@@ -205,7 +205,7 @@ def list_results(call: Call, ident: str, query: Paged) -> ResultList:
 
 @routes.get("/v1/jobs/<ident>/hosts/<host>", READ_RESULT)
 def show_result(call: Call, ident: str, host: str) -> HostResult:
-    with call.db.read() as conn:
+    with call.db.snapshot() as conn:
         job = jobs.named(conn, ident)
         found = parts.in_full(conn, job.uuid, pages.Window(1), parts.host_uuid(conn, host, job.uuid))
     if not found.rows:

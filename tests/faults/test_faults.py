@@ -127,7 +127,7 @@ def test_all_that_was_acknowledged_finishes_or_fails_with_a_reason(spawn, tmp_pa
         print(rackwright("audit", env=environment(**signed_in)).stdout)
         recorded = {event["id"] for event in work.all_events(cluster.admin)}
         with notifications(broker.url) as heard:
-            until(lambda: recorded <= {each["payload"]["id"] for each in heard[:]}, work.PATIENCE)
+            until(lambda: recorded <= {each["payload"]["id"] for each in heard[:]})
         print(f"{len(recorded)} events, {len(heard)} notifications")
         everyone = [*cluster.copies.values(), *(agent.daemon for agent in agents)]
         assert [each.output for each in everyone if each.process.poll() is not None] == []

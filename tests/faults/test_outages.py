@@ -52,7 +52,7 @@ def test_a_full_disk_is_named_and_nothing_acknowledged_is_lost(spawn, tmp_path):
     assert server.url
     inside = Path(f"/proc/{server.process.pid}/root{tmp_path}/state")
     admin, stored = User.admin_of(inside), []
-    assert "disk is full" in admin.refusal(
+    assert "No space left" in admin.refusal(
         503, "PUT", f"/image/v2/images/{admin.post('/image/v2/images', {})['id']}/file", data=bytes(9 * 2**20)
     )
     (inside / "ballast").write_bytes(bytes(shutil.disk_usage(inside).free - 300_000))

@@ -21,7 +21,7 @@ class Work(threading.Thread):
 
     def run(self):
         try:
-            while not self._ending.wait(self.rng.uniform(0.2, 2 * self.pace)):
+            while not self._ending.wait(self.rng.uniform(0, 2 * self.pace)):
                 self.step()
         except BaseException as error:
             self.failure = error
@@ -66,7 +66,7 @@ class Inspections(Work):
 class Servers(Work):
     """Creates, moves and deletes. It asks for a little more than fits."""
 
-    pace = 0.4
+    pace = 0.2
 
     def __init__(self, agents, *common):
         super().__init__(*common)
@@ -77,7 +77,7 @@ class Servers(Work):
         if not (listed := self.ask("GET", f"{SERVERS}/detail")):
             return
         servers = listed.json()["servers"]
-        if len(servers) < self.rng.randrange(3, 8):
+        if len(servers) < self.rng.randrange(2, 6):
             new = {"name": f"s{next(self._numbers)}", "flavorRef": self._flavor(), "imageRef": "lease"}
             if reply := self.ask("POST", SERVERS, {"server": new}):
                 self._made.add(reply.json()["server"]["id"])
@@ -89,7 +89,7 @@ class Servers(Work):
         elif status == "ACTIVE" and self.rng.random() < 0.7:
             action = self.rng.choice([{"migrate": None}, {"resize": {"flavorRef": self._flavor()}}])
             self._moves[server["id"]] += bool(self.ask("POST", f"{path}/action", action))
-        elif status == "ERROR" or self.rng.random() < 0.6:
+        elif status == "ERROR" or self.rng.random() < (0.5 if status == "ACTIVE" else 0.1):
             self._note_failure(server)
             self._maybe_deleted.add(server["id"])
             if self.ask("DELETE", path):
@@ -147,7 +147,7 @@ class Jobs(Work):
 
     def __init__(self, agents, *common):
         super().__init__(*common)
-        self._agents, self._numbers, self._started = agents, itertools.count(), {}
+        self._agents, self._numbers, self._marks = agents, itertools.count(), {}
 
     def step(self):
         mark = f"job-{next(self._numbers)}"
@@ -155,15 +155,15 @@ class Jobs(Work):
         if self.rng.random() < 0.3:
             job["rollout"] = {"batch": "2", "max_failures": "100%"}
         if reply := self.ask("POST", "/state/v1/jobs", job):
-            self._started[reply.json()["uuid"]] = mark
+            self._marks[reply.json()["uuid"]] = mark
 
     def check(self):
-        for job in self._started:
+        for job in self._marks:
             until(lambda: self.admin.job(job)["finished"], PATIENCE)  # noqa: B023
         for agent in self._agents:
             ran = Counter((agent.state_dir / "marks").read_text().split())
             assert max(ran.values()) == 1, ran
-            for job, mark in self._started.items():
+            for job, mark in self._marks.items():
                 result = self.admin.result(job, agent.name)
                 assert ran[mark] if result["status"] == "succeeded" else result["error"], result
                 self.outcomes[f"job_{result['status']}"] += 1

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -108,3 +109,13 @@ def command(*words, expect=0):
 
 def config_of(folder):
     return "--config-file", folder / "rackwright.conf"
+
+
+def copy_source(folder):
+    """Building it leaves files behind, so that is not done in the checkout."""
+    for name in run(
+        ["git", "ls-files", "--cached", "--others", "--exclude-standard"], cwd=ROOT
+    ).stdout.splitlines():
+        if (ROOT / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)

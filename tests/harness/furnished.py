@@ -25,7 +25,9 @@ def furnish(site):
     host = admin.add_host("h", gpus=[H100, H100], guests=True).report_grains(os="Debian")
     admin.decided(server := admin.create_server(admin.flavor("gpu", {"resources:PGPU": "1"})))
     data = base64.b64encode(SECRETS["data"].encode()).decode()
-    admin.decided(admin.create_server(admin.flavor("cpu"), "guest", imageRef=image, user_data=data, networks="none"))
+    admin.decided(
+        admin.create_server(admin.flavor("cpu"), "guest", imageRef=image, user_data=data, networks="none")
+    )
     host.confirm_devices(), host.confirm()
     assert admin.built(server)["status"] == "ACTIVE"
     job = admin.execute("h", "cmd.run", "true", f"password={SECRETS['argument']}")

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.harness.api import User
-from tests.harness.commands import ROOT, environment, rackwright, run
+from tests.harness.commands import ROOT, copy_source, environment, rackwright, run
 
 
 def check_story(output):
@@ -54,13 +54,7 @@ def test_with_keep_it_goes_on_serving_with_room_to_spare(spawn, tmp_path):
 @pytest.mark.real
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_the_demo_passes_when_installed_outside_the_checkout(tmp_path, origin):
-    source = tmp_path / "source"
-    for name in run(
-        ["git", "ls-files", "--cached", "--others", "--exclude-standard"], cwd=ROOT
-    ).stdout.splitlines():
-        if (ROOT / name).exists():
-            (source / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, source / name)
+    copy_source(source := tmp_path / "source")
     run([sys.executable, "-m", "venv", tmp_path / "venv"])
     pip = [tmp_path / "venv/bin/pip", "--quiet"]
     if origin == "wheel":

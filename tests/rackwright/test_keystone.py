@@ -90,7 +90,7 @@ def test_users_sign_in_at_keystone_and_hosts_join_as_ever(keystone, tmp_path):
             "f f 1024"
         )
         assert place in rackwright("usage", "--json", env=env).stdout
-        rackwright("quota", place, "--gpus", 0, env=env)
+        rackwright("quota", place, "--gpus", 1, env=env)
         assert "quota" in ada.refusal(
             403,
             "POST",

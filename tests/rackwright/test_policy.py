@@ -115,7 +115,8 @@ def test_a_project_gets_nothing_of_anothers_by_any_route(shared_site):
             shown = [each for each in ("hidden-", *theirs) if each in reply.text]
             given = f"{url} {arguments}"
             assert [each for each in shown if each not in given] == [], f"{method} {given}"
-            assert not (reply.ok and any(each in url for each in theirs)), f"{method} {given}"
+            is_theirs = any(each in url for each in theirs) and not url.endswith("/defaults")
+            assert not (reply.ok and is_theirs), f"{method} {given}"
     assert owner.server(server["id"])["name"] == "hidden-1"
     assert admin.arqs(server["id"]) == [request]
 

@@ -29,7 +29,7 @@ def test_a_live_host_leaves_its_history_and_can_join_anew(site, admin):
     assert until(lambda: machine.failure).code == "not_a_member"
     assert (admin.get("/placement/resource_providers")["resource_providers"], admin.devices()) == ([], [])
     assert (admin.statuses(job), "Retired" in admin.story("h")) == ({"h": "succeeded"}, True)
-    assert admin.node("h")["provision_state"] == "manageable"
+    assert admin.node("h")["provision_state"] == "enroll"
     assert admin.get("/compute/v2.1/audit")["problems"] == []
     admin.schedule({"VCPU": 1}, expect=409)
 

@@ -53,7 +53,9 @@ def test_after_a_busy_day_at_debug_level(start_site, caplog):
             url = re.sub("<.*?>", "h", re.sub("<.*?>", ident, path, count=1))
             shown[url] = admin.request("GET", url, expect="any").text
     shown["the log"] = caplog.text
-    assert sum(SECRETS["output"] in text for text in shown.values()) == 1  # To the admin who asked for it.
+    results = [where for where, text in shown.items() if SECRETS["output"] in text]
+    assert results  # A command's output is for the admin who asks for the job's results.
+    assert all(re.fullmatch("/state/v1/jobs/.*/hosts(/h)?", where) for where in results)
     secrets = {name: value for name, value in (SECRETS | OWN).items() if name != "output"} | {
         "password": clouds.find(None, site.state_dir)["password"],
         "key": (site.state_dir / "secret.key").read_text().strip(),

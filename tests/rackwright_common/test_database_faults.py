@@ -88,3 +88,18 @@ def test_a_lasting_duty_has_one_holder_and_passes_on_when_that_cannot_renew(
         assert (changes[0], first.is_held) == (("one", False), False)
     with runtime.db.read() as conn:
         assert singletons.holder_of(conn, "dhcp") is None
+
+
+def test_a_snapshot_sees_one_moment_and_leaves_its_connection_as_it_was(runtime):
+    def add(name):
+        with runtime.db.write() as conn:
+            conn.execute(event_sinks.insert().values(name=name, after_id=0))
+
+    names = sa.select(event_sinks.c.name)
+    with runtime.db.snapshot() as conn:
+        assert conn.scalars(names).all() == []
+        add("a")
+        assert conn.scalars(names).all() == []
+    if not runtime.db.is_sqlite:
+        with runtime.db.write() as one, runtime.db.write() as two:
+            assert one.get_isolation_level() == two.get_isolation_level() == "READ COMMITTED"

@@ -63,7 +63,7 @@ def test_the_webhook_hears_of_a_quarantined_gpu_a_failed_rollout_and_a_host_that
     site = start_site(chat.config)
     admin = site.admin
     host = admin.add_host("h", gpus=[H100]).report_grains()
-    host.report(gpu_report(0, H100, faults=["Xid 79 <!channel>"]))
+    host.report(gpu_report(0, H100, faults=[{"id": "79", "message": "Xid 79 <!channel>"}]))
     site.write_states({"web.sls": ""})
     admin.apply_states("h", sls=["web"], rollout={"canary": 1})
     host.run_job(False)
@@ -110,7 +110,7 @@ def test_a_stock_listener_gets_every_event_also_those_of_an_outage(tmp_path, bro
         site.stop()
         site.start(f"{NOTIFYING}transport_url = {broker_url}\n")
         listed = site.admin.get("/identity/events")["events"]
-        recorded = {each["id"]: each for each in listed if each["kind"] != "user"}
+        recorded = {each["id"]: each for each in listed}
         with notifications(broker_url) as heard:
             until(lambda: recorded.keys() <= {each["payload"]["id"] for each in heard[:]})
     sent = {each["payload"]["id"]: each["payload"] for each in heard}

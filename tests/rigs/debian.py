@@ -58,10 +58,10 @@ class Debian:
         run(["cp", "-a", f"{IMAGE}/.", root])
         (root / "etc/systemd/system/server.service").write_text(UNIT)
         run(["systemctl", "--root", root, "add-wants", "multi-user.target", "server.service"])
-        run(["mkfs.ext4", "-q", "-d", root, disk, "2G"])
+        run(["mkfs.ext4", "-q", "-d", root, disk, "4G"])
         shutil.rmtree(root)
         return [
-            *("qemu-system-x86_64", "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot"),
+            *("qemu-system-x86_64", "-m", "1536", "-nodefaults", "-display", "none", "-no-reboot"),
             *("-kernel", IMAGE / "vmlinuz", "-initrd", IMAGE / "initrd.img"),
             *("-append", "root=/dev/vda rw console=ttyS0 panic=1", "-serial", f"file:{folder}/console"),
             *("-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"),
