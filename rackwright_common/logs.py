@@ -17,7 +17,6 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 # Even at debug level these stay quiet: they would log statements, credentials and message bodies.
 _LIBRARIES = (
     "alembic",
-    "amqp",
     "asyncio",
     "keystoneauth",
     "keystonemiddleware",
@@ -100,5 +99,6 @@ def setup(*, debug: bool = False, log_file: str | None = None, as_json: bool = F
     logging.captureWarnings(True)
     for name in _LIBRARIES:
         logging.getLogger(name).setLevel(logging.WARNING)
+    logging.getLogger("amqp").setLevel(logging.ERROR)  # It warns of every consumer that stops.
     # sushy logs each failure that it also raises, and we report those on the node.
     logging.getLogger("sushy").setLevel(logging.CRITICAL)

@@ -114,7 +114,8 @@ class Bus:
         with self._changed:
             self._closed = True
             self._changed.notify()
-        deadline = time.monotonic() + _STOP_WAIT
+        # In process, the callers have ended, and idle workers would take a second to notice.
+        deadline = time.monotonic() + (0 if self.in_process else _STOP_WAIT)
         _in_parallel(
             [lambda server=server: (server.stop(), server.wait()) for server in self._servers], deadline
         )
@@ -151,24 +152,31 @@ def _target(topic: str, **more: Any) -> Any:
     return oslo_messaging.Target(exchange="rackwright", topic=f"rackwright.{topic}", **more)
 
 
-def open_transport(conf: cfg.ConfigOpts, opener: Callable[[cfg.ConfigOpts], Any]) -> Any:
+def open_transport(conf: cfg.ConfigOpts, opener: Callable[..., Any], url: str | None = None) -> Any:
+    """`url` is in place of [DEFAULT] transport_url."""
     oslo_messaging.TransportURL.parse(conf, _IN_PROCESS)  # This registers transport_url.
     conf.set_default("transport_url", _IN_PROCESS)
     try:
         if not conf.transport_url:
             conf.set_override("transport_url", _IN_PROCESS)
-        transport = opener(conf)
+        if (url or conf.transport_url).startswith(("rabbit", "kombu")):
+            _prefer_quorum_queues(conf)
+        return opener(conf, url)
     except (oslo_messaging.MessagingException, cfg.Error, ValueError):
         # The library's message quotes the URL, password and all.
         raise SetupError(
             "[DEFAULT] transport_url is not a URL such as rabbit://USER:PASSWORD@HOST:5672/VIRTUAL_HOST. "
             "Write $$ for a dollar sign."
         ) from None
-    if "oslo_messaging_rabbit" in conf:
-        # RabbitMQ 4 refuses transient queues, and an exchange cannot become durable later.
-        for name in ("rabbit_quorum_queue", "rabbit_transient_quorum_queue"):
-            conf.set_default(name, True, group="oslo_messaging_rabbit")
-    return transport
+
+
+def _prefer_quorum_queues(conf: cfg.ConfigOpts) -> None:
+    """RabbitMQ 4 refuses transient queues, and an exchange cannot become durable later."""
+    from oslo_messaging._drivers.impl_rabbit import rabbit_opts
+
+    conf.register_opts(rabbit_opts, group="oslo_messaging_rabbit")
+    for name in ("rabbit_quorum_queue", "rabbit_transient_quorum_queue"):
+        conf.set_default(name, True, group="oslo_messaging_rabbit")
 
 
 def close_transport(transport: Any) -> None:

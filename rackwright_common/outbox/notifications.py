@@ -34,10 +34,10 @@ def _envelopes(conf: cfg.ConfigOpts) -> list[float]:
 class _Sender:
     def __init__(self, runtime: Runtime) -> None:
         self._conf = conf = runtime.conf
-        if runtime.bus.in_process and not conf.oslo_messaging_notifications.transport_url:
+        if not (url := conf.oslo_messaging_notifications.transport_url) and runtime.bus.in_process:
             raise SetupError("Notifications need a broker. Set transport_url.")
         conf.set_default("control_exchange", "rackwright")
-        self._transport = bus.open_transport(conf, oslo_messaging.get_notification_transport)
+        self._transport = bus.open_transport(conf, oslo_messaging.get_notification_transport, url)
         self._is_busy = False
         runtime.on_close(lambda: bus.close_transport(self._transport))
 

@@ -33,8 +33,7 @@ class Work(threading.Thread):
         except requests.RequestException:
             return None
         assert reply.ok or reply.status_code in (400, 404, 409, 502, 503, 504), f"{path}: {reply.text}"
-        if reply.status_code == 503 and reply.headers["Content-Type"] == "application/json":
-            assert "Retry-After" in reply.headers
+        assert reply.status_code != 503 or "Retry-After" in reply.headers
         return reply if reply.ok else None
 
 

@@ -22,8 +22,10 @@ class _Endpoint:
 def notifications(url):
     """A list that grows."""
     (conf := cfg.ConfigOpts())([], default_config_files=[])
-    transport, endpoint = oslo_messaging.get_notification_transport(conf, url), _Endpoint()
-    conf.set_override("rabbit_quorum_queue", True, group="oslo_messaging_rabbit")
+    transport, endpoint = (
+        bus.open_transport(conf, oslo_messaging.get_notification_transport, url),
+        _Endpoint(),
+    )
     target = oslo_messaging.Target(exchange="rackwright", topic="notifications")
     listener = oslo_messaging.get_notification_listener(transport, [target], [endpoint])
     listener.start()

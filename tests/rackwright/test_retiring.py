@@ -15,7 +15,8 @@ def retire(site, *words, **more):
     return command("host", "retire", *words, "--state-dir", site.state_dir, **more)
 
 
-def test_a_live_host_leaves_its_history_and_can_join_anew(site, admin):
+def test_a_live_host_leaves_its_history_and_can_join_anew(start_site):
+    admin = (site := start_site("[DEFAULT]\nreport_interval = 1\n")).admin
     [machine] = site.start_machines("h")
     admin.put_in_aggregate(admin.aggregate("a", "east"), "h")
     admin.finished(job := admin.execute("h", "test.ping"))

@@ -1,6 +1,7 @@
 """rackwright service NAME: each service in its own process."""
 
 import random
+import re
 from contextlib import closing
 
 import pytest
@@ -70,7 +71,8 @@ def test_the_demos_whole_path_on_separate_services(spawn, tmp_path, broker_url, 
         for copy in cluster.copies.values():
             copy.process.terminate()
         assert {copy.process.wait(60) for copy in cluster.copies.values()} == {0}
-        assert "Traceback" not in cluster.output
+        assert re.findall("(?:Traceback|WARNING|ERROR).*", cluster.output) == []
+        assert servers.queue_types(broker_url) == {"quorum"}
 
 
 @pytest.mark.real

@@ -56,7 +56,7 @@ def test_the_victim_of_a_deadlock_begins_again(runtime):
 def test_a_request_whose_connection_drops_is_repeated_unless_it_may_have_committed(
     site, admin, monkeypatch, at_commit
 ):
-    create, calls = nodes.create, []
+    create, calls = nodes.insert, []
 
     def flaky(conn, *arguments, **more):
         calls.append(1)
@@ -67,7 +67,7 @@ def test_a_request_whose_connection_drops_is_repeated_unless_it_may_have_committ
             before_commit(conn, ("~",), lambda: drop(conn, site.runtime.db))
         return made
 
-    monkeypatch.setattr(nodes, "create", flaky)
+    monkeypatch.setattr(nodes, "insert", flaky)
     reply = admin.request(
         "POST", "/baremetal/v1/nodes", {"driver": "fake-hardware"}, expect=503 if at_commit else 201
     )

@@ -71,7 +71,7 @@ def test_the_webhook_hears_of_a_quarantined_gpu_a_failed_rollout_and_a_host_that
     site.stop()
     site.start(f"{chat.config}[DEFAULT]\nreport_interval = 1\nservice_down_time = 2\n")
     until(lambda: len(chat.heard()) == 3)
-    assert chat.heard() == ["host.device_quarantined", "job.stopped", "host.down"]
+    assert chat.heard() == ["host.device_quarantined", "job.rollout_failed", "host.down"]
     assert "Xid 79 &lt;!channel&gt;" in chat.posts[0]["text"]
     assert "took a test message" in command("doctor", "--send-alert", *config_of(site.folder))
 
@@ -109,14 +109,15 @@ def test_a_stock_listener_gets_every_event_also_those_of_an_outage(tmp_path, bro
         furnish(site)
         site.stop()
         site.start(f"{NOTIFYING}transport_url = {broker_url}\n")
+        until(lambda: "Finished" in str(site.admin.get("/identity/events?kind=job")))
         listed = site.admin.get("/identity/events")["events"]
         recorded = {each["id"]: each for each in listed}
         with notifications(broker_url) as heard:
             until(lambda: recorded.keys() <= {each["payload"]["id"] for each in heard[:]})
     sent = {each["payload"]["id"]: each["payload"] for each in heard}
     assert all(sent[number]["message"] == recorded[number]["message"] for number in sent.keys() & recorded)
-    print(sorted({each["event_type"] for each in heard}))
-    assert {"node", "server", "host", "job"} <= {each["event_type"].partition(".")[0] for each in heard}
+    wanted = "node.state node.inventory instance.bound server.active host.joined job.finished"
+    assert set(wanted.split()) - {each["event_type"] for each in heard} == set()
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,17 @@ class Debian:
         run(["mkfs.ext4", "-q", "-d", root, disk, "4G"])
         shutil.rmtree(root)
         return [
-            *("qemu-system-x86_64", "-m", "1536", "-nodefaults", "-display", "none", "-no-reboot"),
+            *(
+                "qemu-system-x86_64",
+                "-cpu",
+                "max",
+                "-m",
+                "1536",
+                "-nodefaults",
+                "-display",
+                "none",
+                "-no-reboot",
+            ),
             *("-kernel", IMAGE / "vmlinuz", "-initrd", IMAGE / "initrd.img"),
             *("-append", "root=/dev/vda rw console=ttyS0 panic=1", "-serial", f"file:{folder}/console"),
             *("-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"),
