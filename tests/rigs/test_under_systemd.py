@@ -95,8 +95,9 @@ def walk(guest):
     assert show(guest, "rackwright-agent", "MainPID") == agent
     guest.sh("echo '# newer' >> /opt/rackwright/lib/python3.11/site-packages/rackwright/agent/agent.py")
     guest.sh("rackwright agent bundle")
-    assert "Installed in" in guest.sh(f"cd /root && {line}")
-    assert show(guest, "rackwright-agent", "MainPID") != agent
+    upgrade = """rackwright exec '*' cmd.run "$(rackwright host token --expires 1s --line)" --timeout 600"""
+    assert "Installed in" in guest.sh(upgrade)
+    wait_for(lambda: show(guest, "rackwright-agent", "MainPID") not in ("0", agent))
     ping(guest)
 
     guest.sh(
