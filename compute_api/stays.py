@@ -3,6 +3,7 @@
 A server has one stay that is its home, another while it moves, and any that hosts have yet to let go of.
 """
 
+import hashlib
 from collections.abc import Collection, Mapping
 from enum import StrEnum
 from typing import Any
@@ -76,6 +77,14 @@ def home_of(conn: sa.Connection, server_uuid: str) -> Row | None:
 def on_host(conn: sa.Connection, host_uuid: str) -> list[Row]:
     """Each with what the host may know of its server."""
     return list(conn.execute(_ON_HOST, {"host": host_uuid}))
+
+
+def digest(on_one_host: Collection[Row]) -> str:
+    """Equal for the same orders."""
+    orders = sorted(
+        f"{stay.uuid}:{stay.version}" for stay in on_one_host if stay.wanted and stay.goal != Goal.AWAIT
+    )
+    return hashlib.sha256(" ".join(orders).encode()).hexdigest()[:32]
 
 
 def covered(conn: sa.Connection, host_uuid: str, version: int) -> list[Row]:

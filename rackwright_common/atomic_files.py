@@ -5,12 +5,16 @@ import tempfile
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o600) -> None:
+def write_atomically(
+    path: Path, content: str | bytes, *, mode: int = 0o600, owner: tuple[int, int] | None = None
+) -> None:
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=".writing-")
     draft = Path(name)
     try:
         with os.fdopen(handle, "wb") as file:
             os.fchmod(handle, mode)
+            if owner:
+                os.fchown(handle, *owner)
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(handle)

@@ -198,6 +198,7 @@ OPTIONS: OptionGroups = {
             "events",
             default=[
                 "host.down",
+                "host.differs",
                 "host.device_quarantined",
                 "host.device_missing",
                 "host.device_error",

@@ -22,7 +22,9 @@ def tidy(run: Run) -> Outcome:
         processes.forget_gone(conn)
         unsent = [sink.awaits() for sink in SINKS if sink.is_on(conf)]
         pruned = events.prune(conn, conf.events.retention_days, *unsent)
-    return Again(0 if pruned == events.PRUNE_BATCH else _INTERVAL)
+        if unsent:  # Even for a sink that never takes them, the log does not grow without end.
+            pruned += events.prune(conn, 2 * conf.events.retention_days)
+    return Again(0 if pruned >= events.PRUNE_BATCH else _INTERVAL)
 
 
 RECONCILER = Reconciler("housekeeping", tidy, at_start=True)

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,8 +53,10 @@ def spelled(keys: Sequence[Key]) -> str:
 
 
 def write(path: Path, keys: Sequence[Key]) -> None:
+    """Services may be reading it, so even root's copy belongs to the folder's owner from the start."""
     try:
-        write_atomically(path, spelled(keys))
+        folder = path.parent.stat()
+        write_atomically(path, spelled(keys), owner=None if os.geteuid() else (folder.st_uid, folder.st_gid))
     except OSError as error:
         raise SetupError(f"Cannot write {path}: {error.strerror}.") from error
 

@@ -26,7 +26,7 @@ class Singleton:
     def __init__(self, runtime: Runtime, name: str, holder: str, on_change: Callable[[], object]) -> None:
         self._db, self._seconds = runtime.db, runtime.conf.reconciler.lease_time
         self._name, self._holder, self._on_change = name, holder[:255], on_change
-        self._until = 0.0
+        self._until = self._back_until = 0.0
         self._expiry: threading.Timer | None = None
         self._renew()
         runtime.on_close(self._give_up)
@@ -36,7 +36,14 @@ class Singleton:
     def is_held(self) -> bool:
         return time.monotonic() < self._until
 
+    def stand_back(self) -> None:
+        """The duty cannot be done here, so let another machine try."""
+        self._back_until = time.monotonic() + self._seconds / 2
+        self._give_up()
+
     def _keep(self) -> None:
+        if time.monotonic() < self._back_until:
+            return
         was_held = self.is_held
         self._renew()
         if self.is_held != was_held:

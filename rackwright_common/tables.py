@@ -74,6 +74,16 @@ host_credentials = Table(
     Column("digest", Name(64), nullable=False, unique=True),
 )
 
+revoked_credentials = Table("revoked_credentials", metadata, Column("digest", Name(64), primary_key=True))
+
+# One row: the id of the key that secrets are encrypted with.
+site_key = Table(
+    "site_key",
+    metadata,
+    Column("name", Name(32), primary_key=True),
+    Column("key_id", Name(32), nullable=False),
+)
+
 tasks = Table(
     "tasks",
     metadata,

@@ -120,7 +120,10 @@ def set_enabled(conn: sa.Connection, ident: str, enabled: bool, reason: str | No
             f"{host.name} was revoked. Admit it with 'rackwright host token --rejoin {host.name}'."
         )
     changes = {"enabled": enabled, "disabled_reason": None if enabled else reason}
-    changes |= {"never_enabled": host.never_enabled and not enabled}
+    changes |= {
+        "never_enabled": host.never_enabled and not enabled,
+        "restored_digest": None if enabled else host.restored_digest,
+    }
     conn.execute(hosts.update().where(hosts.c.id == host.id).values(changes))
     stamps.mark_revised(conn, host.uuid)
     _show_disabled(conn, host.uuid, not enabled)

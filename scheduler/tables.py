@@ -130,6 +130,8 @@ hosts = Table(
     Column("never_enabled", Boolean, nullable=False, server_default=false()),
     Column("converged", Boolean, nullable=False, server_default=false()),  # Its last highstate succeeded.
     Column("agent_version", Name(64)),
+    # After a restore: that of its workloads in the backup, until the host shows that it has the same.
+    Column("restored_digest", Name(64)),
 )
 
 control_services = Table(

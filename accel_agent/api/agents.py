@@ -17,7 +17,7 @@ from rackwright_common.http.call import Call
 from rackwright_common.http.models import LenientInput, Output, UuidText
 from rackwright_common.http.routes import Routes
 from rackwright_common.http.streams import Download
-from scheduler import hosts
+from scheduler import hosts, restored
 
 AGENT = Rule("accelerator:agent", HOST, "Report a host's own devices, and prepare them.")
 routes = Routes(native=True)
@@ -84,6 +84,7 @@ def report_devices(call: Call, body: DeviceReport) -> None:
 @routes.get("/v2/agent/attachments", AGENT)
 def show_attachments(call: Call) -> DesiredDevices:
     with call.db.read() as conn:
+        restored.refuse_if_marked(conn, call.host_uuid)
         version = hosts.work_version(conn, call.host_uuid)
         held = [unit for unit in deployables.on_host(conn, call.host_uuid) if unit.is_held]
         work = [Attachment(**unit._asdict(), image=_bitstream(conn, unit)) for unit in held if unit.stage]

@@ -32,6 +32,8 @@ def upgrade() -> None:
         *_needed(Name(), "holder"),
         *_needed(Time, "until"),
     )
+    _table("site_key", ["name"], *_needed(Name(32), "name", "key_id"))
+    _table("revoked_credentials", ["digest"], *_needed(Name(64), "digest"))
     _table("event_sinks", ["name"], *_needed(Name(32), "name"), *_needed(sa.BigInteger, "after_id"))
     _table(
         "image_chunks",
@@ -50,7 +52,11 @@ def upgrade() -> None:
         sa.Column("unsent", sa.Integer, nullable=False, server_default="0"),
     )
     _widen("images", sa.Column("data_id", Uuid))
-    _widen("hosts", sa.Column("agent_version", Name(64)))
+    _widen(
+        "hosts",
+        sa.Column("agent_version", Name(64)),
+        sa.Column("restored_digest", Name(64)),
+    )
     if not _inspect().has_index("events", "ix_events_unsent_id"):
         op.create_index("ix_events_unsent_id", "events", ["unsent", "id"])
     _let_results_outlive_hosts()

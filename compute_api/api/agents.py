@@ -16,6 +16,7 @@ from rackwright_common.http.call import Call
 from rackwright_common.http.models import LenientInput, UuidText
 from rackwright_common.http.routes import Routes
 from rackwright_common.http.streams import Download, Upload
+from scheduler import restored
 
 AGENT = Rule("compute:agent", HOST, "Fetch and confirm a host's own workloads.")
 _REPORT_LIMIT = 4 * 1024 * 1024
@@ -38,14 +39,24 @@ class HostReport(LenientInput):
     guests: dict[UuidText, GuestReport] = Field(default={})
 
 
+class Holding(LenientInput):
+    digest: str = ""  # Of the desired state that the host last acted on.
+
+
 class ConsoleLog(LenientInput):
     asked: WorkVersion
     text: str
 
 
 @routes.get("/v2.1/agent/workloads", AGENT)
-def show_desired_state(call: Call) -> DesiredState:
+def show_desired_state(call: Call, query: Holding) -> DesiredState:
     with call.db.read() as conn:
+        if not restored.is_marked(conn, call.host_uuid):
+            return desired_state(conn, call.runtime, call.host_uuid)
+    with call.db.write() as conn:
+        restored.judge(conn, call.host_uuid, query.digest)
+    with call.db.read() as conn:
+        restored.refuse_if_marked(conn, call.host_uuid)
         return desired_state(conn, call.runtime, call.host_uuid)
 
 
@@ -59,6 +70,7 @@ def report_workloads(call: Call, body: HostReport) -> None:
     }
     report = host_reports.Report(body.version, body.held, set(body.busy), seen)
     with call.db.read() as conn:
+        restored.refuse_if_marked(conn, call.host_uuid)
         has_news = host_reports.has_news(conn, call.host_uuid, report)
     if has_news:
         with call.db.write() as conn:

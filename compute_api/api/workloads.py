@@ -89,6 +89,7 @@ class DesiredState(Output):
     workloads: list[Workload]  # Oldest first.
     building: list[str]  # The stays whose users cannot have started yet.
     withdrawn: list[str]  # The stays whose disks are to be deleted.
+    digest: str  # Of the stays and their orders.
 
 
 def desired_state(conn: sa.Connection, runtime: Runtime, host_uuid: str) -> DesiredState:
@@ -112,7 +113,10 @@ def desired_state(conn: sa.Connection, runtime: Runtime, host_uuid: str) -> Desi
             workloads.append(_workload(stay, bound, guest))
     building = [stay.uuid for stay in wanted if not stay.established]
     withdrawn = [stay.uuid for stay in every if not stay.wanted]
-    return DesiredState(version=version, workloads=workloads, building=building, withdrawn=withdrawn)
+    digest = stays.digest(every)
+    return DesiredState(
+        version=version, workloads=workloads, building=building, withdrawn=withdrawn, digest=digest
+    )
 
 
 def _workload(stay: Row, bound: Sequence[Row], guest: Guest | None) -> Workload:

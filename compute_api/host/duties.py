@@ -2,10 +2,13 @@
 
 import time
 from typing import Any
+from urllib.parse import quote
 
 from compute_api.host.guests.driver import GuestDriver
 from compute_api.host.lease import LeaseDriver
+from rackwright_common.atomic_files import write_atomically
 from rackwright_common.host.duty import Duty, Host, accept_version
+from rackwright_common.text_files import read_text
 
 _PATH = "/agent/workloads"
 _FETCH_INTERVAL = 60.0  # So that a lease file that was removed by hand comes back.
@@ -20,6 +23,8 @@ class Workloads(Duty):
         super().__init__(host)
         self._leases, self._guests = LeaseDriver(host), GuestDriver(host, self.due.set)
         self._version_file = host.state_dir / "workloads.version"
+        self._digest_file = host.state_dir / "workloads.digest"
+        self._digest = read_text(self._digest_file).strip() if self._digest_file.exists() else ""
         self._desired: Any = None
         self._fetch_at = 0.0
         self._confirmed: object = None
@@ -52,8 +57,11 @@ class Workloads(Duty):
     def _fetch(self) -> None:
         self._fetch_at = time.monotonic() + _FETCH_INTERVAL
         try:
-            desired = self.host.link.call("compute", "GET", _PATH)
+            desired = self.host.link.call("compute", "GET", f"{_PATH}?digest={quote(self._digest)}")
             accept_version(self._version_file, desired["version"])
+            if desired["digest"] != self._digest:
+                write_atomically(self._digest_file, desired["digest"])
+                self._digest = desired["digest"]
         except BaseException:
             self._fetch_at = 0.0
             raise

@@ -76,9 +76,14 @@ class _Supervisor:
         if uses_nftables(self._runtime):  # Every time, since a firewall's reload flushes all tables.
             self._filtered.touch()
             nftables.enforce(self._interface, admitted)
-        with self._serving:
-            if self._dnsmasq and self._lease and self._lease.is_held:
-                self._dnsmasq.serve(admitted if conf.pxe_filter.driver == "dnsmasq" else _EVERYONE)
+        if self._dnsmasq and self._lease:
+            try:
+                with self._serving:
+                    if self._lease.is_held:
+                        self._dnsmasq.serve(admitted if conf.pxe_filter.driver == "dnsmasq" else _EVERYONE)
+            except (SetupError, OSError):
+                self._lease.stand_back()
+                raise
 
     def align_and_rest(self) -> None:
         self.align()

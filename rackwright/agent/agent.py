@@ -16,6 +16,7 @@ from compute_api.host.duties import Workloads
 from inspector.host.duties import InventoryReport
 from rackwright.agent import membership
 from rackwright_common import state_folder, systemd
+from rackwright_common.auth import secret_values
 from rackwright_common.errors import RackwrightError, SetupError
 from rackwright_common.host.duty import Duty, Host
 from rackwright_common.remote import RemoteError
@@ -40,10 +41,7 @@ _STOP_WAIT = 8.0
 
 def run(settings: membership.Settings, stop: threading.Event) -> None:
     """Until `stop` is set. Leases and guests stay in place when the agent stops."""
-    if not hardware.processor(settings.sysfs).count:
-        raise SetupError(f"{settings.sysfs} is not a sysfs: it lists no CPUs under devices/system/cpu.")
-    if settings.libvirt_uri:
-        guests.require_tools()
+    _check(settings)
     state_folder.create(settings.state_dir, mode=0o755)  # Users' launchers read the leases in it.
     with state_folder.held_alone(settings.state_dir, "agent"), suppress(membership.Stopped):
         device_file.in_force(settings.device_file, settings.state_dir)
@@ -55,9 +53,17 @@ def run(settings: membership.Settings, stop: threading.Event) -> None:
 
 def join(settings: membership.Settings, stop: threading.Event) -> None:
     """Join, or check that this host has, and start nothing."""
+    _check(settings)
     state_folder.create(settings.state_dir, mode=0o755)
     with state_folder.held_alone(settings.state_dir, "join"), suppress(membership.Stopped):
         membership.establish(replace(settings, patience=membership.SHORT_PATIENCE), stop)
+
+
+def _check(settings: membership.Settings) -> None:
+    if not hardware.processor(settings.sysfs).count:
+        raise SetupError(f"{settings.sysfs} is not a sysfs: it lists no CPUs under devices/system/cpu.")
+    if settings.libvirt_uri:
+        guests.require_tools()
 
 
 class _Agent:
@@ -79,7 +85,7 @@ class _Agent:
         for thread in threads:
             thread.join(max(0.0, deadline - time.monotonic()))
         if self._revoked:
-            raise membership.turned_away("This host's credential was revoked.", self._host.name)
+            raise membership.turned_away(secret_values.REVOKED, self._host.name)
 
     def _perform(self, duty: Duty) -> None:
         while not self._stop.is_set():
@@ -109,7 +115,7 @@ class _Agent:
             try:
                 action()
             except Exception as error:
-                if isinstance(error, RemoteError) and error.status == 401:
+                if isinstance(error, RemoteError) and membership.is_revocation(error):
                     self._revoked = True
                     self._stop.set()
                 elif str(error) != last_failure and not self._stop.is_set():

@@ -98,6 +98,10 @@ def establish(settings: Settings, stop: threading.Event) -> Host:
     return Host(reply["name"], settings.state_dir, settings.sysfs, link, *places)
 
 
+def is_revocation(error: RemoteError) -> bool:
+    return error.status == 401 and secret_values.REVOKED in error.message
+
+
 def turned_away(why: str, name: str | None) -> SetupError:
     return SetupError(
         f"{why} Join with a token from 'rackwright host token --rejoin {name}', "
@@ -138,14 +142,21 @@ def _load(path: Path, settings: Settings, macs: list[str]) -> _Saved:
 
 def _resume(saved: _Saved, settings: Settings, stop: threading.Event) -> Any:
     """None if the credential no longer counts but there is a token to join with."""
+
+    def may_pass(error: RemoteError) -> bool:
+        return error.may_pass or (error.status == 401 and not (settings.token or is_revocation(error)))
+
     try:
-        return _patiently(lambda: _ask_portal(saved, settings, "GET", "/hosts/self"), stop, settings.patience)
+        return _patiently(
+            lambda: _ask_portal(saved, settings, "GET", "/hosts/self"), stop, settings.patience, may_pass
+        )
     except RemoteError as error:
         if error.status != 401:
             raise
         if not settings.token:
             raise turned_away(error.message, saved.name) from None
-    saved.credential, saved.name = secret_values.new(secret_values.HOST_CREDENTIAL), None
+        if is_revocation(error):  # One that is only unknown may yet count again, if this join fails.
+            saved.credential, saved.name = secret_values.new(secret_values.HOST_CREDENTIAL), None
     return None
 
 
@@ -180,13 +191,18 @@ def _at_portal(saved: _Saved, ask: Callable[[str], Any]) -> Any:
     raise SetupError(f"{saved.url} is not a Rackwright server or its portal. Check --url.")
 
 
-def _patiently(ask: Callable[[], Any], stop: threading.Event, patience: float) -> Any:
+def _patiently(
+    ask: Callable[[], Any],
+    stop: threading.Event,
+    patience: float,
+    may_pass: Callable[[RemoteError], bool] = lambda error: error.may_pass,
+) -> Any:
     give_up_at, pause = time.monotonic() + patience, 0.5
     while True:
         try:
             return ask()
         except RemoteError as error:
-            if not error.may_pass or time.monotonic() + pause > give_up_at:
+            if not may_pass(error) or time.monotonic() + pause > give_up_at:
                 raise
             LOG.warning("%s Trying again in %g s.", error, pause)
         if stop.wait(pause):

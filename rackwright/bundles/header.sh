@@ -7,6 +7,8 @@ fail() { echo "Error: $*" >&2; exit 1; }
 [ "$(tail -n +@PAYLOAD_LINE@ "$0" | sha256sum)" = "@SHA256@  -" ] || fail "$0 is damaged or cut short. Download it again."
 unpacked=$(mktemp -d)
 trap 'rm -rf "$unpacked"' EXIT
+# The line from 'rackwright host token' has downloaded these two.
+[ "${1:-}" != --tidy ] || { shift; trap 'rm -rf "$unpacked"; rm -f "$0" rackwright-ca.pem' EXIT; }
 tail -n +@PAYLOAD_LINE@ "$0" | tar -xzf - --no-same-owner -C "$unpacked"
 for python in "$unpacked/python/bin/python3" ${PYTHON:-} python3 python3.14 python3.13 python3.12 python3.11; do
     if "$python" -I -c 'import sys, venv; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then

@@ -6,6 +6,7 @@ reach the server, so a failure leaves the one before it running.
 
 import argparse
 import fcntl
+import hashlib
 import os
 import shlex
 import shutil
@@ -21,6 +22,7 @@ _UNIT_FILE, _OPTIONS_FILE = Path("/etc/systemd/system", _UNIT), Path("/etc/defau
 _COMMANDS = {"rackwright": "rackwright.cli.main:main", "rackwright-call": "state_engine.__main__:run"}
 _CHECK = "import rackwright.agent.agent, rackwright.client, state_api.host.engine_main, state_engine.cli"
 _JOB_GRACE = 15
+_PLAIN = "--allow-plain-http"
 
 
 class Failure(Exception):
@@ -39,6 +41,7 @@ def main(digest: str, words: list[str]) -> None:
     parser.add_argument("--join", metavar="TOKEN", help="in place of the variable")
     parser.add_argument("--prefix", type=Path, default="/opt/rackwright-agent", help="default: %(default)s")
     parser.add_argument("--no-service", action="store_true", help="install and join, and leave systemd alone")
+    parser.add_argument(_PLAIN, action="store_true", help="as the agent's option; it is added to those kept")
     given, options = parser.parse_known_args(words)
     if not given.no_service and not (os.geteuid() == 0 and Path("/run/systemd/system").is_dir()):
         raise Failure(
@@ -51,13 +54,14 @@ def main(digest: str, words: list[str]) -> None:
         release = _install(prefix / "releases" / digest[:12])
         if not (options or given.no_service):
             options = _saved_options()
+        options += [_PLAIN] * (given.allow_plain_http and _PLAIN not in options)
         _join(release, [*options, *(["--url", given.url] if given.url else [])], given.join)
         before = (prefix / "current").resolve()
         _link(prefix / "current", release)
         if given.no_service:
             print(f"Start it with: {shlex.join([f'{prefix}/current/bin/rackwright', 'agent', *options])}")
         else:
-            _serve(prefix, options, is_new=before != release)
+            _serve(prefix, options)
         if before != release:
             _remove_old(prefix / "releases", keep={release, before})
 
@@ -109,12 +113,14 @@ def _saved_options() -> list[str]:
     return []
 
 
-def _serve(prefix: Path, options: list[str], *, is_new: bool) -> None:
+def _serve(prefix: Path, options: list[str]) -> None:
     unit = (_HERE / _UNIT).read_text().replace("/usr/bin/env rackwright", f"{prefix}/current/bin/rackwright")
     if options != _saved_options():
         quoted = shlex.join(options).replace("\\", "\\\\").replace('"', '\\"')
-        is_new |= _write(_OPTIONS_FILE, f'OPTIONS="{quoted}"\n')
-    is_new |= _write(_UNIT_FILE, unit)
+        _write(_OPTIONS_FILE, f'OPTIONS="{quoted}"\n')
+    _write(_UNIT_FILE, unit)
+    started, wanted = prefix / "started", _fingerprint((prefix / "current").resolve(), unit, options)
+    is_new = not started.exists() or started.read_text() != wanted
     for name in _COMMANDS:
         if not os.path.lexists(link := Path("/usr/local/bin", name)):
             link.symlink_to(prefix / "current/bin" / name)
@@ -124,9 +130,20 @@ def _serve(prefix: Path, options: list[str], *, is_new: bool) -> None:
         later = [f"--on-active={_JOB_GRACE}", "--timer-property=AccuracySec=1"]
         _run(["systemd-run", *later, "systemctl", "restart", _UNIT], "systemd failed")
         print(f"The agent restarts in {_JOB_GRACE} s, so that it can report this job first.")
-        return
-    _run(["systemctl", "restart" if is_new else "start", _UNIT], f"See 'journalctl -u {_UNIT}'")
-    print("The agent runs." if is_new else "The agent runs, and was up to date.")
+    else:
+        _run(["systemctl", "restart" if is_new else "start", _UNIT], f"See 'journalctl -u {_UNIT}'")
+        print("The agent runs." if is_new else "The agent runs, and was up to date.")
+    _write(started, wanted)
+
+
+def _fingerprint(release: Path, unit: str, options: list[str]) -> str:
+    """Of all that the agent reads only when it starts: the server's URL and CA are in its state folder."""
+    (parser := argparse.ArgumentParser(allow_abbrev=False)).add_argument(
+        "--state-dir", default="/var/lib/rackwright-agent"
+    )
+    folder = Path(parser.parse_known_args(options)[0].state_dir)
+    files = [path.read_text() for name in ("identity.json", "ca.pem") if (path := folder / name).exists()]
+    return hashlib.sha256(repr([release, unit, options, files]).encode()).hexdigest()
 
 
 def _remove_old(releases: Path, keep: set[Path]) -> None:
@@ -146,17 +163,13 @@ def _link(link: Path, target: Path) -> None:
     draft.replace(link)
 
 
-def _write(path: Path, text: str) -> bool:
-    """Returns whether it changed."""
-    if path.exists() and path.read_text() == text:
-        return False
+def _write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with (draft := path.with_name(f".{path.name}.new")).open("w") as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
-    return True
 
 
 def _run(command: list[str | Path], failure: str) -> str:

@@ -48,6 +48,7 @@ def upgrade(conf: "cfg.ConfigOpts") -> None:
 def backup(conf: "cfg.ConfigOpts", file: Path, with_keys: bool) -> None:
     """Write the database and the images to a new FILE, and read it back. The services may keep running."""
     from rackwright.upkeep import archives
+    from rackwright_common import key_files
     from rackwright_common.db import schema
 
     if file.exists():
@@ -57,7 +58,13 @@ def backup(conf: "cfg.ConfigOpts", file: Path, with_keys: bool) -> None:
             raise SetupError(f"The database {opened} is empty.")
         manifest = archives.write(opened, Path(conf.state_path), file, with_keys=with_keys)
     output.say(f"Wrote and verified {file}: {manifest.rows} rows, schema {manifest.revision}.")
-    if manifest.key_ids and not with_keys:
+    here = {key.id for key in key_files.read(Path(conf.state_path) / key_files.NAME)}
+    if manifest.key_ids and manifest.key_ids[0] not in here:
+        output.say(
+            f"Warning: its secrets need the key {manifest.key_ids[0]}, which is not in {conf.state_path}.",
+            err=True,
+        )
+    elif manifest.key_ids and not with_keys:
         output.say(
             f"Its secrets need the key {manifest.key_ids[0]}. Keep a copy of {conf.state_path}/secret.key."
         )

@@ -70,4 +70,6 @@ def command(url: str, prefix: str, token: str, authority: str | None) -> str:
         curl += f" --cacert {_CA}"
     risk = " --allow-plain-http" * (is_plain and not is_loopback(urlsplit(url).hostname or ""))
     steps.append(f"{curl} {portal}/bundles/$(uname -m) -o {_BUNDLE}")
-    return " && ".join([*steps, f"RACKWRIGHT_JOIN_TOKEN={token} sh {_BUNDLE} --url {shlex.quote(url)}{risk}"])
+    return " && ".join(
+        [*steps, f"RACKWRIGHT_JOIN_TOKEN={token} sh {_BUNDLE} --tidy --url {shlex.quote(url)}{risk}"]
+    )

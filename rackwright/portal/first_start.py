@@ -30,7 +30,11 @@ def ensure_admin(runtime: Runtime, auth_url: str) -> None:
             with suppress(Conflict):  # Another copy of the portal was quicker.
                 _create_admin(runtime, path, auth_url)
         if path.exists():
-            needs_tls = auth_url.startswith("https:")
+            needs_tls = auth_url.startswith("https:") or runtime.conf.ssl.proxy_ca_file not in (
+                None,
+                "",
+                "system",
+            )
             _follow_address(path, auth_url, runtime.part(Identity).authority_file() if needs_tls else None)
     except OSError as error:
         raise SetupError(f"Cannot write {path}: {error.strerror}.") from error

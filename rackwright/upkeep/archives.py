@@ -125,6 +125,7 @@ def _fill(content: zipfile.ZipFile, db: Database, state_path: Path, with_keys: b
             with content.open(f"tables/{name}.jsonl", "w", force_zip64=True) as file:
                 file.writelines(tallies.setdefault(name, dumps.Tally()).counting(dumps.lines(conn, table)))
         images = _images_in_files(conn, tables.get("images"))
+        needed = conn.scalars(sa.select(tables["site_key"].c.key_id)).all() if "site_key" in tables else []
     lacking = [uuid for uuid in images if not _add_image(content, state_path, uuid)]
     keys = list(dict.fromkeys([*keys, *key_files.read(state_path / key_files.NAME)]))  # It may have rotated.
     if with_keys:
@@ -138,7 +139,7 @@ def _fill(content: zipfile.ZipFile, db: Database, state_path: Path, with_keys: b
             "tables": {name: asdict(tally) for name, tally in tallies.items()},
             "images": {uuid: sha512 for uuid, sha512 in images.items() if uuid not in lacking},
             "lacking": lacking,
-            "key_ids": [key.id for key in keys if not key.is_next],
+            "key_ids": list(dict.fromkeys([*needed, *(key.id for key in keys if not key.is_next)])),
             "has_keys": with_keys,
         }
     )

@@ -70,6 +70,10 @@ def census(db: Database, keys: Sequence[Key]) -> tuple[int, Counter[str]]:
     return opened, +lost
 
 
+def listed(lost: Counter[str]) -> str:
+    return ", ".join(f"{what} ({count})" for what, count in lost.items())
+
+
 def reseal(db: Database, keys: Sequence[Key]) -> int:
     """With the first key, while the services run. Returns how many rows changed."""
     fernets, changed = [Fernet(key.secret) for key in keys], 0

@@ -8,16 +8,19 @@ from pathlib import Path
 import sqlalchemy as sa
 from oslo_config import cfg
 
+from compute_api import stays
 from inventory_api import images, nodes, provisioning
 from inventory_api.image_data import files
 from inventory_api.tables import nodes as node_table
 from rackwright.upkeep import archives, sealed
+from rackwright.upkeep.keys import note_in_use
 from rackwright_common import events, key_files, processes
+from rackwright_common.atomic_files import write_atomically
 from rackwright_common.auth import host_access, tokens
-from rackwright_common.db import dumps, schema
+from rackwright_common.db import dumps, engines, schema
 from rackwright_common.db.database import Database
 from rackwright_common.errors import SetupError
-from scheduler import hosts
+from scheduler import hosts, restored
 from scheduler.ledger import stamps
 from state_api import stopping
 
@@ -36,9 +39,8 @@ def restore(db: Database, conf: cfg.ConfigOpts, path: Path, *, without_keys: boo
             )
         keys = _keys_for(archive, state_path, without_keys)
         _prepare(db, manifest.revision)
-        if keys:
-            with key_files.locked(state_path / key_files.NAME):
-                key_files.write(state_path / key_files.NAME, keys)
+        with key_files.locked(state_path / key_files.NAME):
+            key_files.write(state_path / key_files.NAME, keys)
         for uuid in manifest.images:
             with archive.image(uuid) as file:
                 parts = iter(functools.partial(file.read, 2**20), b"")
@@ -46,15 +48,15 @@ def restore(db: Database, conf: cfg.ConfigOpts, path: Path, *, without_keys: boo
                     put_in_place()
         when = f"{manifest.created_at:%Y-%m-%d %H:%M:%S} UTC"
         with db.write() as conn:
+            if odd := dumps.tables(conn).keys() ^ manifest.tables.keys():
+                raise SetupError(f"{path} does not fit schema {manifest.revision}: see the table {min(odd)}.")
             dumps.load(conn, archive.lines)
             schema.migrate(conn, schema.revisions()[-1])
             _leave_the_past(conn, when)
+            note_in_use(conn, keys[0])
     yield f"Restored the backup of {when} into {db}, and read back all {manifest.rows} rows."
     yield from _finish(db, conf, keys, keep_files=False)
-    yield (
-        "Once the services start, hosts end the workloads that were made after the backup. "
-        "To keep those of a host, stop its agent first."
-    )
+    yield "A host whose workloads have changed since is disabled, and keeps them until you enable it."
 
 
 def copy(source: Database, target: Database, conf: cfg.ConfigOpts) -> Iterator[str]:
@@ -66,6 +68,8 @@ def copy(source: Database, target: Database, conf: cfg.ConfigOpts) -> Iterator[s
         tables = dumps.tables(reading)
         tallies = dumps.load(writing, lambda name: dumps.lines(reading, tables[name]))
         _refuse_if_served(source)
+    if source.is_sqlite:
+        write_atomically(engines.copied_mark(Path(str(source))), f"{target}\n")
     rows = sum(each.rows for each in tallies.values())
     yield f"Copied {source} to {target}, and read back all {rows} rows."
     yield from _finish(target, conf, key_files.read(Path(conf.state_path) / key_files.NAME), keep_files=True)
@@ -88,7 +92,8 @@ def _prepare(db: Database, revision: str) -> None:
             if used := dumps.used_table(conn):
                 advice = "Move that file away" if db.is_sqlite else "Create an empty database"
                 raise SetupError(
-                    f"The database {db} holds data ({used}). Nothing was changed. {advice} first."
+                    f"The database {db} holds data, as in its table {used}. "
+                    f"Nothing was changed. {advice} first."
                 )
             if found != revision:
                 conn.exec_driver_sql(f"DELETE FROM {schema.VERSION_TABLE}")  # The next migration starts anew.
@@ -103,7 +108,8 @@ def _keys_for(archive: archives.Archive, state_path: Path, without_keys: bool) -
     if needed and needed[0] not in {key.id for key in keys} and not without_keys:
         raise SetupError(
             f"The backup's secrets need the key {needed[0]}, which is not in {path}. Nothing was changed. "
-            f"Put the site's {key_files.NAME} there. If it is lost, add --without-keys."
+            f"Put the site's {key_files.NAME} there, and {key_files.RETIRED} if it has been rotated "
+            "since. If the key is lost, add --without-keys."
         )
     return keys or [key_files.Key.new()]
 
@@ -111,7 +117,9 @@ def _keys_for(archive: archives.Archive, state_path: Path, without_keys: bool) -
 def _leave_the_past(conn: sa.Connection, when: str) -> None:
     """What was under way at the backup has happened since, and must not happen again."""
     stamps.leap(conn, int(time.time() * _COUNTS_A_SECOND))
-    hosts.announce_work(conn, [host.uuid for host in hosts.everyone(conn)])
+    hosts.announce_work(conn, everyone := [host.uuid for host in hosts.everyone(conn)])
+    for uuid in everyone:
+        restored.mark(conn, uuid, stays.digest(stays.on_host(conn, uuid)))
     why = f"The database was restored from a backup of {when}."
     stopping.interrupt_all(conn, why)
     for uuid in conn.scalars(sa.select(node_table.c.uuid).where(node_table.c.step.is_not(None))).all():
@@ -126,10 +134,11 @@ def _finish(
 ) -> Iterator[str]:
     yield from move_images(db, conf, keep_files=keep_files)
     opened, lost = sealed.census(db, keys)
-    yield f"The keys open {opened} secrets."
+    yield f"Secrets that the keys open: {opened}."
+    if len(keys) > 1:
+        yield "There is more than one key, so run 'rackwright keys prune'."
     if lost:
-        listed = ", ".join(f"{count} of {what}" for what, count in lost.items())
-        yield f"Warning: no key opens these: {listed}."
+        yield f"Warning: no key opens {sealed.listed(lost)}."
 
 
 def move_images(db: Database, conf: cfg.ConfigOpts, *, keep_files: bool) -> Iterator[str]:

@@ -10,7 +10,7 @@ from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
 from rackwright_common.db.writes import upsert
 from rackwright_common.errors import Unauthorized
-from rackwright_common.tables import host_credentials, join_tokens
+from rackwright_common.tables import host_credentials, join_tokens, revoked_credentials
 
 _HOLDER = sa.select(host_credentials).where(host_credentials.c.digest == sa.bindparam("digest"))
 
@@ -59,12 +59,19 @@ def revoke_join_tokens(conn: sa.Connection) -> None:
 
 
 def set_credential(conn: sa.Connection, host_uuid: str, host_name: str, secret: str) -> None:
-    credential = {"host_name": host_name, "digest": secret_values.digest(secret)}
-    upsert(conn, host_credentials, {"host_uuid": host_uuid} | credential, credential)
+    revoke_credential(conn, host_uuid)
+    credential = {"host_uuid": host_uuid, "host_name": host_name, "digest": secret_values.digest(secret)}
+    conn.execute(host_credentials.insert(), credential)
 
 
 def revoke_credential(conn: sa.Connection, host_uuid: str) -> None:
-    conn.execute(host_credentials.delete().where(host_credentials.c.host_uuid == host_uuid))
+    if digest := conn.scalar(sa.select(host_credentials.c.digest).filter_by(host_uuid=host_uuid)):
+        conn.execute(host_credentials.delete().filter_by(host_uuid=host_uuid))
+        upsert(conn, revoked_credentials, {"digest": digest}, {"digest": digest})
+
+
+def was_revoked(conn: sa.Connection, secret: str) -> bool:
+    return bool(conn.scalar(sa.select(revoked_credentials).filter_by(digest=secret_values.digest(secret))))
 
 
 def holder(conn: sa.Connection, secret: str) -> Caller | None:

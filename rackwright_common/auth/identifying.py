@@ -25,7 +25,9 @@ def caller(runtime: Runtime, headers: Mapping[str, str], request_line: str) -> C
         if is_host(headers):
             if host := host_access.holder(conn, secret):
                 return host
-            raise Unauthorized("This host's credential is unknown or was revoked.")
+            if host_access.was_revoked(conn, secret):
+                raise Unauthorized(secret_values.REVOKED)
+            raise Unauthorized("The server's database does not have this host's credential. Join again.")
         if token := tokens.find(conn, secret):
             if (second := headers.get("x-service-token")) and (service := tokens.find(conn, second)):
                 return replace(token.caller, service_roles=service.caller.roles)

@@ -6,6 +6,8 @@ import secrets
 USER_TOKEN = "rwu_"
 JOIN_TOKEN = "rwj_"
 HOST_CREDENTIAL = "rwh_"
+# An agent gives up only when it is told this. A server on the wrong database does not know it either.
+REVOKED = "This host's credential was revoked."
 
 
 def new(prefix: str) -> str:

@@ -1,6 +1,7 @@
 """Opening each kind of database with the settings that the rest of the code relies on."""
 
 import math
+import os
 import socket
 import time
 from pathlib import Path
@@ -12,6 +13,7 @@ from oslo_config import cfg
 from rackwright_common import state_folder
 from rackwright_common.db import faults
 from rackwright_common.errors import SetupError
+from rackwright_common.text_files import read_text
 
 # A frozen process must not hold a lock for longer than this, nor another wait for one.
 _LOCK_SECONDS = 30
@@ -60,6 +62,7 @@ def create(conf: cfg.ConfigOpts) -> sa.Engine:
         "hide_parameters": True,
     }
     if kind == "sqlite":
+        _refuse_if_copied(Path(str(url.database)))
         _create_private_file(Path(str(url.database)))
         settings["connect_args"] = {"timeout": _LOCK_SECONDS, "isolation_level": None}
     else:
@@ -128,6 +131,20 @@ def _session_settings(kind: str, connection: Any) -> list[str]:
     if "MariaDB" in connection.get_server_info():
         names.append("idle_transaction_timeout")
     return [f"SET SESSION {name} = {_LOCK_SECONDS}" for name in names]
+
+
+def copied_mark(path: Path) -> Path:
+    """It names the database that a SQLite one was copied to."""
+    return path.with_name(f"{path.name}.copied")
+
+
+def _refuse_if_copied(path: Path) -> None:
+    """Or a nightly backup would go on saving the file that was left behind."""
+    if os.access(mark := copied_mark(path), os.R_OK):
+        raise SetupError(
+            f"{path} was copied to {read_text(mark).strip()}. Set [database] connection to that, and give "
+            f"its config file, not only --state-dir. To go back to this file, remove {mark}."
+        )
 
 
 def _create_private_file(path: Path) -> None:

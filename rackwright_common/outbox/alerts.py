@@ -13,6 +13,7 @@ from rackwright_common.remote import is_loopback
 from rackwright_common.runtime import Runtime
 
 _MOST_LINES, _LONGEST_LINE = 20, 500
+_BODY_REFUSED = 400, 413, 422
 # In Slack and Mattermost these would make links and mentions of what a machine wrote.
 _AS_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u200b", "[": "(", "]": ")"})
 
@@ -58,7 +59,9 @@ class Webhook:
                 reply.close()
         except (OSError, ValueError) as error:
             raise Unavailable(f"Cannot reach the webhook at {host}: {_reason(error)}.") from None
-        if reply.status_code >= 300:
+        if rows and reply.status_code in _BODY_REFUSED:  # Or this batch would hold up all later ones.
+            self.post(text[:_LONGEST_LINE])
+        elif reply.status_code >= 300:
             raise Unavailable(f"The webhook at {host} answered {reply.status_code}.")
 
     def _needs_a_person(self, event: Row) -> bool:

@@ -71,7 +71,8 @@ class Identity:
         return pins.as_pem(found)
 
     def authority_file(self) -> Path | None:
-        if (pem := self.authority()) is None:
+        """For clients, who may meet our own certificate or a proxy's."""
+        if not (pem := "".join(dict.fromkeys(filter(None, (self.authority(), self.authority_for_hosts()))))):
             return None
         path = self._runtime.state_path / AUTHORITY_FILE
         if not path.exists() or path.read_text(errors="replace") != pem:

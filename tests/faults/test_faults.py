@@ -125,11 +125,12 @@ def test_all_that_was_acknowledged_finishes_or_fails_with_a_reason(spawn, tmp_pa
         assert all(outcomes[name] for name in ("inspected", "created", "moves", "job_succeeded"))
         signed_in = {f"OS_{name.upper()}": value for name, value in cluster.credentials.items()}
         print(rackwright("audit", env=environment(**signed_in)).stdout)
-        recorded = {event["id"] for event in work.all_events(cluster.admin)}
+        recorded = {event["id"]: event for event in work.all_events(cluster.admin)}
         with notifications(broker.url) as heard:
-            until(lambda: recorded <= {each["payload"]["id"] for each in heard[:]})
+            until(lambda: recorded.keys() <= {each["payload"]["id"] for each in heard[:]})
         print(f"{len(recorded)} events, {len(heard)} notifications")
         everyone = [*cluster.copies.values(), *(agent.daemon for agent in agents)]
         assert [each.output for each in everyone if each.process.poll() is not None] == []
         assert not re.findall(r"(?s)(?:A request failed|Cannot look for work)\.\n.{0,3000}", cluster.output)
+        assert private_servers.PASSWORD not in cluster.output + str(recorded)
         check_memory(samples)

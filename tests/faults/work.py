@@ -102,10 +102,13 @@ class Servers(Work):
             self._note_failure(server)
             if server["status"] == "VERIFY_RESIZE":
                 self.admin.post(f"{SERVERS}/{server['id']}/action", {"confirmResize": None})
+        servers = until(self._at_rest, PATIENCE)
         for uuid, count in (+self._moves).items():
             moves = self.admin.get(f"{COMPUTE}/os-migrations?instance_uuid={uuid}")["migrations"]
-            assert len(moves) >= count or uuid not in servers
-        servers = until(self._at_rest, PATIENCE)
+            assert len(moves) >= count
+            for move in moves:
+                assert move["status"] in ("confirmed", "reverted") or move["reason"], move
+                self.outcomes[f"move_{move['status']}"] += 1
         wanted = {(each[HOST], uuid) for uuid, each in servers.items() if each["status"] == "ACTIVE"}
         until(lambda: {(host, each["uuid"]) for host, each in self._leases()} == wanted, PATIENCE)
         held = [(host, device["address"]) for host, each in self._leases() for device in each["devices"]]

@@ -19,6 +19,8 @@ from tests.harness.commands import free_port
 from tests.harness.servers import DRIVERS
 from tests.harness.waiting import until
 
+PASSWORD = "hush-of-the-server"
+
 
 class _Server:
     """PostgreSQL refuses to run as root, so all of them then run as nobody."""
@@ -99,7 +101,7 @@ class PostgreSQL(_Database):
     kind = "postgresql"
 
     def prepare(self):
-        self.url = f"postgresql://rackwright@127.0.0.1:{self.port}/postgres"
+        self.url = f"postgresql://rackwright:{PASSWORD}@127.0.0.1:{self.port}/postgres"
         self.run(
             _find("initdb"), "-D", "data", "-U", "rackwright", "-A", "trust", "--no-sync", "--wal-segsize=1"
         )
@@ -130,10 +132,12 @@ class RabbitMQ(_Server):
     """With its own epmd, so that it meets no other Erlang node."""
 
     def prepare(self):
-        self.url = f"rabbit://guest:guest@127.0.0.1:{self.port}/"
+        self.url = f"rabbit://guest:{PASSWORD}@127.0.0.1:{self.port}/"
         self._ports = free_port(), free_port()
         (self.folder / "plugins").write_text("[].\n")
-        (self.folder / "rabbitmq.conf").write_text(f"listeners.tcp.1 = 127.0.0.1:{self.port}\n")
+        (self.folder / "rabbitmq.conf").write_text(
+            f"listeners.tcp.1 = 127.0.0.1:{self.port}\ndefault_pass = {PASSWORD}\n"
+        )
         self._epmd = self.launch([_find("epmd")])
 
     def __exit__(self, *error):
@@ -165,7 +169,7 @@ class RabbitMQ(_Server):
         with socket.socket() as probe:
             if probe.connect_ex(("127.0.0.1", self.port)):
                 return False
-        with suppress(OSError), Connection("127.0.0.1", port=self.port) as line:
+        with suppress(OSError), Connection("127.0.0.1", "guest", PASSWORD, port=self.port) as line:
             return bool(line.connect())
         return False
 

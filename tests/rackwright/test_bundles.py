@@ -42,6 +42,7 @@ def test_the_line_installs_checks_and_joins_and_again_upgrades_beside_a_workload
     run(["sh", "-c", wrong], expect=1, **on_host)
     assert not prefix.exists()
     assert "Installed in" in run(["sh", "-c", line], **on_host).stdout
+    assert not list(tmp_path.glob("rackwright-*"))
     first = (prefix / "current").resolve()
     spawn("agent", *places, program=[prefix / "current/bin/rackwright"])
     admin.pinned("h")

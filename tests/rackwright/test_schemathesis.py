@@ -33,7 +33,8 @@ def test_it_finds_no_server_error(tmp_path, name):
                 callers.append((host, "--include-path-regex", for_hosts))
             for caller, *selection in callers:
                 words = f"""run {site.url}{prefix}/openapi.json --checks not_a_server_error --seed {SEED}
-                    --max-examples {EXAMPLES if prefix else 2} --phases fuzzing --generation-database none --no-shrink
+                    --max-examples {EXAMPLES if prefix else 2} --phases fuzzing --no-shrink
+                    --generation-database none
                     --suppress-health-check all --request-timeout 90 --warnings off --no-color""".split()
                 headers = "-H", f"X-Auth-Token: {caller.token}", "-H", f"OpenStack-API-Version: {LATEST}"
                 said = run([program, *words, *selection, *headers], cwd=tmp_path, env=environment()).stdout

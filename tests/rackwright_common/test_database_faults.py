@@ -86,6 +86,10 @@ def test_a_lasting_duty_has_one_holder_and_passes_on_when_that_cannot_renew(
         monkeypatch.setattr(first, "_renew", lambda: None)
         until(lambda: ("two", True) in changes)
         assert (changes[0], first.is_held) == (("one", False), False)
+        monkeypatch.undo()
+        second.stand_back()
+        until(lambda: first.is_held)
+        assert not second.is_held
     with runtime.db.read() as conn:
         assert singletons.holder_of(conn, "dhcp") is None
 

@@ -12,6 +12,7 @@ from rackwright_common.db import clock
 from rackwright_common.errors import SetupError
 from rackwright_common.reconciler import tasks
 from rackwright_common.tables import events as log
+from tests.harness import servers
 from tests.harness.api import H100, gpu_report
 from tests.harness.commands import command, config_of, free_port
 from tests.harness.furnished import furnish
@@ -25,7 +26,7 @@ NOTIFYING = "[oslo_messaging_notifications]\ndriver = messagingv2\n"
 class Chat(HTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.status, self.refused, self.posts = 200, 0, []
+        self.status, self.refused, self.posts, self.is_picky = 200, 0, [], False
         self.config = (
             f"[alerts]\nwebhook_url = http://127.0.0.1:{self.server_port}/hook\nwebhook_token = t\n"
             "[reconciler]\npoll_interval = 0.05\n"
@@ -42,6 +43,8 @@ class Chat(HTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server.status
+        if body["events"] and self.server.is_picky:
+            status = 413
         if status == 200 and self.headers["Authorization"] == "Bearer t":
             self.server.posts.append(body)
         else:
@@ -100,6 +103,14 @@ def test_an_alert_outlasts_a_refusal_a_restart_and_pruning(start_site, chat):
         return not ids()
 
     until(pruned)
+
+
+@servers.sqlite_only
+def test_a_receiver_that_refuses_the_body_gets_the_text_alone(start_site, chat):
+    site, chat.is_picky = start_site(chat.config), True
+    with site.runtime.db.write() as conn:
+        events.record(conn, events.Subject("host", "a", None), "down", "Down.")
+    assert until(lambda: chat.posts) == [{"text": "host a: Down.", "events": []}]
 
 
 @pytest.mark.real

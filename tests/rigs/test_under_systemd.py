@@ -67,7 +67,7 @@ def walk(guest):
     guest.sh("rackwright agent bundle")
     line = guest.sh("rackwright host token --enable --line")
     assert "https://10.9.0.1:5050" in line
-    assert "The agent runs." in guest.sh(f"cd /root && {line}")
+    assert "The agent runs." in guest.sh(f"cd /root && {line} --json-logs")
     guest.write("/var/lib/rackwright/pillar/top.sls", "base: {'*': [a]}")
     guest.write("/var/lib/rackwright/pillar/a.sls", "greeting: hello")
     guest.write(
@@ -93,6 +93,10 @@ def walk(guest):
     agent = show(guest, "rackwright-agent", "MainPID")
     assert "was up to date" in guest.sh(f"cd /root && {line}")
     assert show(guest, "rackwright-agent", "MainPID") == agent
+    moved = line.replace("https://10.9.0.1", "https://127.0.0.1") + " --allow-plain-http"
+    assert "up to date" not in guest.sh(f"cd /root && {moved}")
+    assert guest.sh("cat /etc/default/rackwright-agent") == 'OPTIONS="--json-logs --allow-plain-http"'
+    agent = show(guest, "rackwright-agent", "MainPID")
     guest.sh("echo '# newer' >> /opt/rackwright/lib/python3.11/site-packages/rackwright/agent/agent.py")
     guest.sh("rackwright agent bundle")
     upgrade = """rackwright exec '*' cmd.run "$(rackwright host token --expires 1s --line)" --timeout 600"""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 
+import sqlalchemy as sa
 from oslo_config import cfg
 
 from rackwright.upkeep.doctor import Finding, machine, peers, site
@@ -55,6 +56,10 @@ def _run(name: str, check: Check, runtime: Runtime) -> list[tuple[str, Finding]]
     except RackwrightError as error:  # Ours name an option or a file, or end in what to do.
         cause, _, advice = error.message.rpartition(". ")
         found.append(Finding("failed", *((f"{cause}.", advice) if cause else (advice, "Correct that."))))
-    except faults.TRANSIENT_ERRORS as error:
-        found.append(Finding("failed", f"The database failed: {faults.describe(error)}", "Run this again."))
+    except sa.exc.SQLAlchemyError as error:
+        found.append(
+            Finding(
+                "failed", f"The database failed: {faults.describe(error)}", "See its log, and run this again."
+            )
+        )
     return [(name, finding) for finding in found]

@@ -14,6 +14,7 @@ from rackwright_common.db import schema as schemas
 from rackwright_common.reconciler import tasks as task_rows
 from rackwright_common.runtime import Runtime
 from scheduler import hosts as host_rows
+from scheduler import restored
 
 _MOST_SKEW = 5.0
 _STUCK_AFTER_FAILURES, _LATE_AFTER = 3, 120
@@ -63,10 +64,8 @@ def keys(runtime: Runtime) -> Iterator[Finding]:
     with runtime.db.read() as conn:
         others = processes.elsewhere(conn, runtime.state_path)
     if lost:
-        listed = ", ".join(f"{count} of {what}" for what, count in lost.items())
-        yield Finding(
-            "failed", f"No key in {path} opens {listed}.", "Copy it from another server or a backup."
-        )
+        advice = "Copy it from another server or a backup."
+        yield Finding("failed", f"No key in {path} opens {sealed.listed(lost)}.", advice)
     elif unlike := [each for each in others if each.key_ids != [key.id for key in own]]:
         advice = "Copy the newer file over the older."
         yield Finding("warning", f"{path} differs from the one in {processes.folders(unlike)}.", advice)
@@ -74,7 +73,7 @@ def keys(runtime: Runtime) -> Iterator[Finding]:
         step = "rotate" if any(key.is_next for key in own) else "prune"
         yield Finding("warning", "A rotation is not finished.", f"Run 'rackwright keys {step}'.")
     else:
-        yield ok(f"They open all {opened} secrets.")
+        yield ok(f"They open every secret ({opened}).")
     if own and path.stat().st_mode & 0o077:
         yield Finding("warning", f"Others may read {path}.", f"Run 'chmod 600 {path}'.")
 
@@ -94,8 +93,11 @@ def hosts(runtime: Runtime) -> Iterator[Finding]:
         yield Finding(
             "warning", f"These have an agent that is not version {VERSION}: {_some(older)}.", advice
         )
-    if not (down or older):
-        yield ok(f"All {len(everyone)} are up." if everyone else "None has joined.")
+    if differing := [host.name for host in everyone if host.disabled_reason == restored.REASON]:
+        advice = "Save what you need there. 'rackwright host enable' ends the workloads that it lacks."
+        yield Finding("warning", f"These differ from the restored backup: {_some(differing)}.", advice)
+    if not (down or older or differing):
+        yield ok(f"None of the {len(everyone)} is known to be down." if everyone else "None has joined.")
 
 
 def tasks(runtime: Runtime) -> Iterator[Finding]:

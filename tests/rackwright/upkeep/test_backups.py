@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 import zipfile
 from contextlib import closing
 
@@ -16,6 +17,7 @@ from tests.harness.api import User
 from tests.harness.commands import command, config_of
 from tests.harness.furnished import DISK, SECRETS, as_seen, furnish
 from tests.harness.site import Site, load_config, write_config
+from tests.harness.waiting import until
 
 pytestmark = pytest.mark.slow
 
@@ -25,6 +27,7 @@ def original(tmp_path_factory):
     """A site on SQLite that has stopped, and a backup that was made while it ran."""
     with closing(Site(folder := tmp_path_factory.mktemp("original"), "")) as site:
         site.host, site.job = furnish(site)
+        site.digest = site.host.desired()["digest"]
         site.seen, site.backup = as_seen(site.admin), folder / "backup.zip"
         assert "Keep a copy of" in command("db", "backup", site.backup, *config_of(folder))
     return site
@@ -46,7 +49,7 @@ def check_whole(site, original):
     [image] = admin.get("/image/v2/images?name=disk")["images"]
     assert admin.request("GET", f"/image/v2/images/{image['id']}/file").content == DISK
     original.host.url = site.url
-    assert len(original.host.desired()["workloads"]) == 2
+    assert len(original.host.get(f"/compute/v2.1/agent/workloads?digest={original.digest}")["workloads"]) == 2
     admin.enrol("new"), admin.aggregate("new")  # The ids go on.
 
 
@@ -77,6 +80,8 @@ def test_a_copy_is_whole_and_work_goes_on_in_it(original, tmp_path, database_url
     shutil.copytree(original.state_dir, tmp_path / "state")
     source = "--state-dir", tmp_path / "state"
     assert "read back all" in command("db", "copy", database_url, *source)
+    assert "was copied to" in command("db", "backup", tmp_path / "stale.zip", *source, expect=1)
+    (tmp_path / "state/rackwright.db.copied").unlink()
     assert "holds data" in command("db", "copy", database_url, *source, expect=1)
     with closing(Site(tmp_path, database_url)) as site:
         check_whole(site, original)
@@ -96,8 +101,10 @@ def test_a_backup_holds_no_secret_unless_it_has_the_keys(original):
 
 def test_without_its_key_a_restore_is_refused_unless_the_key_is_given_up(original, tmp_path):
     restore = "db", "restore", original.backup, "--state-dir", tmp_path
+    config = write_config(tmp_path, f"sqlite:///{original.state_dir}/rackwright.db")
+    assert "which is not in" in command("db", "backup", tmp_path / "b.zip", "--config-file", config)
     assert "Nothing was changed" in command(*restore, expect=1)
-    assert "1 of BMC passwords" in command(*restore, "--without-keys")
+    assert "BMC passwords (1)" in command(*restore, "--without-keys")
 
 
 @pytest.mark.parametrize(
@@ -138,3 +145,36 @@ def test_a_restore_that_broke_off_can_be_repeated(target, original, monkeypatch)
 def test_a_database_that_was_only_migrated_counts_as_empty(runtime):
     with runtime.db.read() as conn:
         assert dumps.used_table(conn) is None
+
+
+def test_no_host_loses_a_workload_or_gives_up_until_the_operator_says_so(tmp_path):
+    def leases():
+        return [{path.stem for path in each.state_dir.glob("leases/*.json")} for each in machines]
+
+    config, quick = config_of(tmp_path), "[DEFAULT]\nreport_interval = 1\n"
+    with closing(Site(tmp_path, "", quick)) as site:
+        admin, machines = site.admin, site.start_machines("same", "changed")
+        flavor = admin.flavor("f", {"resources:PGPU": "1"})
+        old = [admin.built(admin.create_server(flavor, host=each.name))["id"] for each in machines]
+        command("db", "backup", tmp_path / "backup.zip", *config)
+        new = admin.built(admin.create_server(flavor, host="changed"))["id"]
+        credentials = (site.state_dir / "clouds.yaml").read_text()
+        for by_mistake in (True, False):
+            site.stop()
+            for path in site.state_dir.glob("rackwright.db*"):
+                path.unlink()
+            if by_mistake:  # The server starts on an empty database.
+                site.start(quick)
+                time.sleep(1.5)
+        command("db", "restore", tmp_path / "backup.zip", *config)
+        (site.state_dir / "clouds.yaml").write_text(credentials)
+        site.start(quick)
+        admin = User.admin_of(site.state_dir)
+        assert "differ" in until(lambda: admin.host("changed")["disabled_reason"])
+        later = admin.built(admin.create_server(flavor))["id"]
+        assert admin.finished(admin.execute("changed", "test.ping")) == {"changed": "succeeded"}
+        assert leases() == [{old[0], later}, {old[1], new}]
+        assert "differ from the restored backup: changed" in command("doctor", *config)
+        command("host", "enable", "changed", "--state-dir", site.state_dir)
+        until(lambda: leases()[1] == {old[1]})
+        assert [each.failure for each in machines] == [None, None]

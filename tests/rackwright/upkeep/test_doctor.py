@@ -52,7 +52,7 @@ def test_each_kind_of_damage_is_found(site, admin, tmp_path, database_url):
     advice = {
         "broker": "Start RabbitMQ",
         "services": "systemctl start",
-        "keys": "1 of BMC passwords",
+        "keys": "BMC passwords (1)",
         "certificates": "server.pem",
         "boot files": "rackwright ramdisk build",
         "images": "disk",

@@ -1,5 +1,6 @@
 """rackwright keys rotate and prune."""
 
+import os
 import shutil
 from contextlib import closing
 
@@ -36,7 +37,7 @@ def test_every_secret_outlasts_a_rotation_while_the_server_runs(site, tmp_path):
     for name in (key_files.NAME, key_files.RETIRED):
         shutil.copy(site.state_dir / name, tmp_path / "restored")
     said = command("db", "restore", tmp_path / "backup.zip", "--state-dir", tmp_path / "restored")
-    assert f"The keys open {opened} secrets" in said
+    assert f"Secrets that the keys open: {opened}." in said
 
 
 def test_no_sealed_column_is_left_out():
@@ -71,3 +72,27 @@ def test_no_key_is_used_or_dropped_before_every_machine_has_it(site, tmp_path, d
         hand_over()
         command("keys", "prune", *config)
     assert key_files.read(site.state_dir / key_files.RETIRED) == [first]
+
+
+def test_a_machine_that_missed_a_rotation_does_not_start_even_if_it_is_the_first(tmp_path):
+    url, config = f"sqlite:///{tmp_path}/rackwright.db", config_of(tmp_path)
+    (theirs := tmp_path / "other/state").mkdir(parents=True)
+    with closing(Site(tmp_path, url)) as site:
+        site.admin.join_token()
+    [old] = key_files.read(path := site.state_dir / key_files.NAME)
+    command("keys", "rotate", *config), command("keys", "prune", *config)
+    [new] = key_files.read(path)
+    key_files.write(theirs / key_files.NAME, [old])
+    with pytest.raises(SetupError, match=f"their key {new.id} is not in"):
+        Site(theirs.parent, url)
+    assert "The site uses the key" in command("keys", "rotate", *config_of(theirs.parent), expect=1)
+    key_files.write(theirs / key_files.NAME, [old, new._replace(is_next=True)])
+    Site(theirs.parent, url).close()
+    assert key_files.read(theirs / key_files.NAME) == [new, old]
+
+
+@pytest.mark.real
+def test_a_key_that_root_writes_is_the_services_at_once(tmp_path):
+    os.chown(tmp_path, 4711, 4712)
+    key_files.write(tmp_path / key_files.NAME, [key_files.Key.new()])
+    assert (tmp_path / key_files.NAME).stat()[4:6] == (4711, 4712)
