@@ -140,3 +140,17 @@ def delete(conn: sa.Connection, rows: Sequence[Row]) -> None:
 
 def subject(instance_uuid: str) -> events.Subject:
     return events.Subject("instance", instance_uuid, None)
+
+
+def record_bound(conn: sa.Connection, instance_uuid: str, addresses: Sequence[str]) -> None:
+    message = f"Bound to {', '.join(addresses)}."
+    events.record(conn, subject(instance_uuid), "bound", message, details={"addresses": addresses})
+
+
+def record_failure(conn: sa.Connection, instance_uuid: str, reason: str) -> None:
+    events.record(conn, subject(instance_uuid), "bind_failed", reason, "error")
+
+
+def record_unbound(conn: sa.Connection, instance_uuid: str, addresses: Sequence[str]) -> None:
+    message = f"Unbound from {', '.join(addresses)}."
+    events.record(conn, subject(instance_uuid), "unbound", message, details={"addresses": addresses})

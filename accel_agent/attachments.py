@@ -146,16 +146,13 @@ def _change(conn: sa.Connection, unit: Row, **values: object) -> None:
 def _resolve(conn: sa.Connection, conf: cfg.ConfigOpts, rows: Sequence[Row], failure: str | None) -> None:
     if not rows:
         return
-    subject, is_ours = arqs.subject(rows[0].instance_uuid), rows[0].origin == arqs.Origin.SERVER
+    instance_uuid, is_ours = rows[0].instance_uuid, rows[0].origin == arqs.Origin.SERVER
     if failure:
         expiry = None if is_ours else clock.after(conn, conf.accelerator.orphan_time)
         arqs.move(conn, rows, State.BIND_FAILED, reason=events.storable(failure), expires_at=expiry)
-        events.record(conn, subject, "bind_failed", failure, "error")
+        arqs.record_failure(conn, instance_uuid, failure)
     else:
         arqs.move(conn, rows, State.BOUND)
-        addresses = [arq.address for arq in rows]
-        events.record(
-            conn, subject, "bound", f"Bound to {', '.join(addresses)}.", details={"addresses": addresses}
-        )
+        arqs.record_bound(conn, instance_uuid, [arq.address for arq in rows])
     if not is_ours:
         nova_events.queue(conn, conf, rows, failure is None)

@@ -22,7 +22,7 @@ from scheduler.decisions import DevicePick
 
 _UNITS = (
     sa.select(
-        *(deployable_table.c[name] for name in ("provider_uuid", "vgpu_type", "part")),
+        *(deployable_table.c[name] for name in ("provider_uuid", "address", "vgpu_type", "part")),
         *(devices.c[name] for name in ("type", "vendor_id", "product_id", "facts")),
     )
     .join(devices)
@@ -101,10 +101,14 @@ def bind(
         for pick in picks
     ]
     conn.execute(_INSERT, rows)
-    if work and not failure:
+    if failure:
+        arqs.record_failure(conn, owner.instance_uuid, failure)
+    elif work:
         whole = deployables.of_providers(conn, [pick.provider_uuid for pick in work])
         pairs = [(whole[pick.provider_uuid], loads.get(pick.group)) for pick in work]
         attachments.begin(conn, conf, pairs, owner.instance_uuid, owner.purpose)
+    else:
+        arqs.record_bound(conn, owner.instance_uuid, [units[pick.provider_uuid].address for pick in picks])
 
 
 def release(
@@ -126,8 +130,9 @@ def release(
     )
     if keep is not None:
         rows = [arq for arq in rows if arq.origin == Origin.SERVER and arq.provider_uuid not in keep]
-    if holding := [arq.provider_uuid for arq in rows if arq.state in arqs.HOLDING]:
-        attachments.end(conn, holding, instance_uuid)
+    if holding := [arq for arq in rows if arq.state in arqs.HOLDING]:
+        attachments.end(conn, [arq.provider_uuid for arq in holding], instance_uuid)
+        arqs.record_unbound(conn, instance_uuid, [arq.address for arq in holding])
     arqs.delete(conn, [arq for arq in rows if not (keep_failed and arq.state == State.BIND_FAILED)])
 
 

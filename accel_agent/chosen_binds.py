@@ -11,7 +11,6 @@ from accel_agent import arqs, attachments, deployables, images, offers
 from accel_agent.arqs import Origin, State
 from accel_agent.attachments import Purpose
 from accel_agent.deployables import Stage
-from rackwright_common import events
 from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict, Invalid, NotFound
@@ -62,8 +61,7 @@ def unbind(conn: sa.Connection, conf: cfg.ConfigOpts, rows: Sequence[Row]) -> No
             raise Conflict(f"These requests came with the server {instance_uuid}. Delete that instead.")
         if holding := [arq for arq in own if arq.state in arqs.HOLDING]:
             attachments.end(conn, [arq.provider_uuid for arq in holding], instance_uuid)
-            message = f"Unbound from {', '.join(arq.address for arq in holding)}."
-            events.record(conn, arqs.subject(instance_uuid), "unbound", message)
+            arqs.record_unbound(conn, instance_uuid, [arq.address for arq in holding])
         expiry = clock.after(conn, conf.accelerator.orphan_time)
         arqs.move(
             conn, own, State.UNBOUND, expires_at=expiry, instance_uuid=None, provider_uuid=None, reason=None

@@ -91,13 +91,12 @@ def renew(conn: sa.Connection, server: Row, seconds: int) -> None:
 def delete(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, by: Caller, why: str = "") -> None:
     if server.phase == Phase.DELETING:
         return
-    actions.end(conn, server.uuid, "The server was deleted meanwhile.")
+    actions.end(conn, server.uuid, overtaken := "The server was deleted meanwhile.")
     actions.begin(conn, [server.uuid], "delete", by)
     usage.end(conn, server)
     if server.migration_uuid:
-        migrations.close(
-            conn, server, migrations.get(conn, server.migration_uuid), migrations.Status.CANCELLED
-        )
+        move = migrations.get(conn, server.migration_uuid)
+        migrations.close(conn, server, move, migrations.Status.CANCELLED, overtaken)
     if server.waits_until:
         queueing.earmark(conn, server, ())
     if holdings.withdraw(conn, server):

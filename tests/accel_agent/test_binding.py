@@ -173,6 +173,18 @@ def test_a_servers_own_requests_go_only_with_it(admin, name):
     admin.delete(f"{ARQS}?instance={server}", expect=409)
 
 
+def test_a_lease_that_needs_no_preparing_is_recorded_as_bound_and_unbound(admin, name):
+    host = admin.add_host(name, gpus=[H100])
+    server = admin.decided(admin.create_server(admin.flavor(name, GPU), host=name))["id"]
+    admin.delete(f"/compute/v2.1/servers/{server}")
+    host.confirm()
+    until(lambda: not admin.arqs(server))
+    changes = [
+        (each["action"], each["details"]) for each in admin.events(server) if each["kind"] == "instance"
+    ]
+    assert changes == [(action, {"addresses": ["0000:10:00.0"]}) for action in ("bound", "unbound")]
+
+
 def test_racing_binds_servers_and_launchers_never_share_a_device(admin, name):
     host = admin.add_host(name, cpus=64, gpus=[H100] * 8)
     units, flavor = admin.units(name), admin.flavor(name, {"resources:PGPU": 2})
@@ -217,6 +229,7 @@ def nova():
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_an_outside_nova_hears_of_each_outcome_even_if_the_host_never_answers(start_site, nova):
     url, heard = nova
     admin = start_site(f"[nova]\nendpoint_override = {url}\n[accelerator]\nbind_timeout = 3\n").admin
@@ -234,6 +247,7 @@ def test_an_outside_nova_hears_of_each_outcome_even_if_the_host_never_answers(st
     ]
 
 
+@pytest.mark.slow
 def test_orphans_expire_but_a_stopped_instance_keeps_its_device(start_site):
     site = start_site()
     admin, host = site.admin, site.admin.add_host("h", gpus=[H100] * 3)

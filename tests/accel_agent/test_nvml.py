@@ -78,6 +78,7 @@ def test_uuids_links_and_a_busy_slice(probe):
     ]
 
 
+@pytest.mark.slow
 def test_a_gpu_that_is_lost_hangs_or_crashes_the_probe_hides_no_other(machine, probe):
     machine.configure(probe_timeout=3)
     fates = [{"fate": "GPU_IS_LOST"}, {"fate": "hang"}, {"fate": "crash"}, {"uncorrected": 3}, {}]

@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import pytest
 
+from inventory_api.tables import image_chunks
 from tests.accel_agent.machines import at
 from tests.harness.waiting import until
 
@@ -66,8 +67,11 @@ def test_a_failure_leaves_the_request_bind_failed_with_the_reason(
     shared_site, admin, agent, calls, data, reason, runs
 ):
     image = admin.upload(agent.name, data)
+    rotten = data.replace(b"rots", b"rot!")
     for path in shared_site.state_dir.rglob(f"*{image}*"):
-        path.write_bytes(data.replace(b"rots", b"rot!"))
+        path.write_bytes(rotten)
+    with shared_site.runtime.db.write() as conn:
+        conn.execute(image_chunks.update().filter_by(content=data).values(content=rotten))
     agent.work()
     server = agent.serve({"resources:FPGA": 1, "accel:bitstream_id": image})
     assert (server["status"], reason in server["fault"]["message"], len(calls())) == ("ERROR", True, runs)

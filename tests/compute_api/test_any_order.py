@@ -165,7 +165,8 @@ class Chaos:
         return crashing
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
 def test_creates_moves_deletes_host_failures_and_crashes_end_in_a_clean_audit(
     cloud, monkeypatch, caplog, seed
 ):

@@ -108,6 +108,8 @@ def test_a_deletion_at_any_step_of_a_move_releases_both_hosts(cloud, pair, actio
             pair[(step + (action != "migrate")) % 2].work()
         cloud.delete(server)
         assert (cloud.used(), cloud.running(), [host.disks for host in pair]) == ({}, [], [{}, {}])
+    moves = cloud.admin.get(f"{COMPUTE}/os-migrations?status=cancelled")["migrations"]
+    assert {each["reason"] for each in moves} == {"The server was deleted meanwhile."}
 
 
 def test_a_live_migration_ends_even_if_its_source_never_says_so(cloud, pair):

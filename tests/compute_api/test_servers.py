@@ -38,8 +38,8 @@ def test_a_server_is_filtered_weighed_bound_and_active_only_once_its_host_confir
     ]
     host.confirm()
     assert admin.server(server["id"])["status"] == "ACTIVE"
-    created, placed, _ = admin.events(server["id"])
-    assert placed["request_id"] == created["request_id"]
+    created, bound, placed, _ = admin.events(server["id"])
+    assert placed["request_id"] == bound["request_id"] == created["request_id"]
     assert placed["message"] == (
         "2 of 4 hosts fit. Ruled out: 1 outside zone east; 1 without 1 free PGPU [CUSTOM_NVIDIA_2330]. "
         "Chose best with score 3.00 (cpu 1.00, disk 1.00, ram 1.00)."
@@ -133,6 +133,7 @@ def test_a_device_is_free_again_only_when_the_host_has_seen_the_deletion(admin):
     assert [each["status"] for each in admin.get(f"{SERVERS}/detail?deleted=True")["servers"]] == ["DELETED"]
 
 
+@pytest.mark.slow
 def test_a_silent_host_fails_the_build_and_lets_the_server_go_but_keeps_the_claim(start_site):
     admin = start_site("[DEFAULT]\ninstance_build_timeout = 3\ninstance_delete_timeout = 1\n").admin
     host = admin.add_host("h", gpus=[H100])

@@ -1,6 +1,7 @@
 """Running the rackwright command, and the stock clients, as their users do."""
 
 import io
+import itertools
 import json
 import os
 import re
@@ -8,7 +9,8 @@ import shutil
 import socket
 import subprocess
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+import threading
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from unittest import mock
 
@@ -53,9 +55,29 @@ def openstack(state_dir, *arguments, as_json=True, **more):
     return json.loads(done.stdout) if as_json else done
 
 
+def _ports():
+    """Below those that the kernel gives to connections, from a block that no other test process uses."""
+    with socket.socket(socket.AF_UNIX) as claim:
+        for first in range(10_000, 32_000, 500):
+            with suppress(OSError):
+                claim.bind(f"\0rackwright-test-ports-{first}")
+                break
+        else:
+            raise RuntimeError("Too many test processes are running.")
+        for port in itertools.cycle(range(first, first + 500)):
+            try:
+                socket.create_server(("127.0.0.1", port)).close()
+            except OSError:
+                continue
+            yield port
+
+
+_PORTS, _CHOOSING = _ports(), threading.Lock()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    with _CHOOSING:
+        return next(_PORTS)
 
 
 class Daemon:

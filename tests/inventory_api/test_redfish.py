@@ -53,6 +53,7 @@ def test_a_wrong_password_names_the_bmc_and_can_be_corrected(admin, machine):
     assert right not in admin.story("m")
 
 
+@pytest.mark.slow
 def test_a_silent_bmc_fails_with_its_cause_and_delays_no_other(start_site):
     site = start_site("[redfish]\nread_timeout = 1\n")
     admin = site.admin
@@ -113,6 +114,7 @@ def test_a_bmc_that_ignores_the_order_is_asked_once_and_then_reported(site, admi
     assert machine.bmc.commands == ["On"]
 
 
+@pytest.mark.slow
 def test_after_a_crash_in_mid_call_the_successor_looks_before_it_repeats(spawn, tmp_path):
     config = write_config(tmp_path, "", "[reconciler]\nlease_time = 0.5\n[redfish]\nread_timeout = 1\n")
     first = spawn("serve", "--config-file", config, "--listen", "127.0.0.1:0")

@@ -91,7 +91,7 @@ def test_users_sign_in_at_keystone_and_hosts_join_as_ever(keystone, tmp_path):
         )
         assert place in rackwright("usage", "--json", env=env).stdout
         rackwright("quota", place, "--gpus", 1, env=env)
-        assert "quota" in ada.refusal(
+        assert "Quota exceeded" in ada.refusal(
             403,
             "POST",
             "/compute/v2.1/servers",

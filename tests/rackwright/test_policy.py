@@ -68,6 +68,7 @@ def test_no_route_is_open_by_accident(shared_site):
     assert let_in(Http(shared_site.url, shared_site.admin.join_token()), 401) == set()
 
 
+@pytest.mark.slow
 def test_a_host_reaches_only_the_agents_routes_and_no_user_reaches_those(shared_site):
     for_agents = {f"{method} {path}" for method, path, route in GUARDED if route.rule.default == HOST}
     assert all("/agent/" in route or route.endswith("/self") for route in for_agents)
@@ -92,6 +93,7 @@ def test_who_may_do_what(shared_site, tmp_path):
 
 
 @shared_sqlite_only
+@pytest.mark.slow
 def test_a_project_gets_nothing_of_anothers_by_any_route(shared_site):
     admin = shared_site.admin
     host, flavor = admin.add_host("shared", gpus=[H100]), admin.flavor("gpu", {"resources:PGPU": "1"})

@@ -32,11 +32,13 @@ def test_first_start_second_start_and_clean_stop(spawn, tmp_path):
     host = admin.add_host("h")
     before = yaml.safe_load((state / "clouds.yaml").read_text())["clouds"]["rackwright"]["auth"]
     with ThreadPoolExecutor(1) as pool:
-        poll = pool.submit(host.get, "/placement/agent/work?after=0&wait=60")
+        work = host.get("/placement/agent/work?after=0&wait=0")
+        poll = pool.submit(host.get, f"/placement/agent/work?after={work['version']}&wait=60")
         for _ in range(20):  # Time for the poll to arrive.
             admin.get("/healthz")
+        assert not poll.done()
         assert first.stop() == 0
-        assert poll.result() == {"version": 0}
+        assert poll.result() == work
     assert first.output.endswith("Stopped.\n")
     assert " ERROR " not in first.output
 
@@ -46,6 +48,7 @@ def test_first_start_second_start_and_clean_stop(spawn, tmp_path):
     assert User.admin_of(state).host("h")["name"] == "h"
 
 
+@pytest.mark.slow
 def test_all_that_was_acknowledged_finishes_after_kill_9(spawn, tmp_path, database_url):
     config = write_config(tmp_path, database_url, "[reconciler]\nlease_time = 1\n")
     first = spawn("serve", "--config-file", config, "--listen", "127.0.0.1:0")

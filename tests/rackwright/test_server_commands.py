@@ -57,7 +57,7 @@ def test_a_drain_moves_what_can_move_and_waits_for_the_rest(cloud, spawn):
     status, said = drain("--cold", "--deadline", "8s")
     assert (status, "passed: now on b" in said, f"consumer {claim}" in said) == (1, True, True)
     cloud.admin.delete(f"/placement/allocations/{claim}")
-    assert drain() == (0, "a is empty. To use it again: rackwright host enable a\n")
+    assert drain() == (0, "a is empty.\nTo use it again: rackwright host enable a\n")
 
 
 def test_explain_says_why_a_server_is_where_it_is_or_nowhere(cloud):

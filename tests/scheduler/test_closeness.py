@@ -75,6 +75,7 @@ def cost(gpus, nics, free, wishes):
     )
 
 
+@pytest.mark.slow
 def test_the_chosen_set_is_the_best_that_trying_everything_finds(conf):
     rng, outcomes = random.Random(5), []
     for _ in range(600):

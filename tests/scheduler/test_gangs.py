@@ -45,6 +45,7 @@ def is_valid(wanted, sizes, racks, names):
     )
 
 
+@pytest.mark.slow
 def test_a_gang_is_refused_only_if_no_assignment_exists(conf):
     rng, outcomes = random.Random(5), Counter()
     for _ in range(250):

@@ -46,6 +46,7 @@ def test_a_host_that_joins_a_gated_aggregate_converges_before_a_waiting_request_
     assert [action for action in log if action in ("states", "spawning")] == ["states", "spawning"]
 
 
+@pytest.mark.slow
 def test_drift_is_reported_by_state_and_corrected_only_if_that_is_wanted(start_site):
     site = start_site("[state]\ndrift_interval = 1\n")
     admin, host = site.admin, site.admin.add_host("h")
