@@ -18,7 +18,7 @@ test-all: $(VENV)/.all .venv-peers/.installed .venv-ironic/.installed .venv-plac
 	$(BIN)/pytest -n 3 --dist worksteal -m "not rig" --no-skips $(ARGS)
 
 test-rigs: $(VENV)/.libvirt .venv-peers/.installed .ramdisk/ipa.initramfs .ramdisk/tiny.initramfs .ramdisk/debian/.built
-	$(BIN)/pytest -m rig --no-skips $(ARGS)
+	$(BIN)/pytest -m rig --no-skips -o faulthandler_timeout=1800 $(ARGS)
 
 soak: $(VENV)/.all
 	RACKWRIGHT_TEST_FAULTS=200 $(BIN)/pytest -m real --no-skips -s -o faulthandler_timeout=0 tests/faults/test_faults.py $(ARGS)
