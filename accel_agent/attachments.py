@@ -60,6 +60,13 @@ def end(conn: sa.Connection, provider_uuids: Collection[str], instance_uuid: str
         offers.refresh(conn, host_uuid)
 
 
+def give_back(conn: sa.Connection, instance_uuid: str, requests: Sequence[Row]) -> None:
+    """Whatever devices these requests of one instance hold."""
+    if holding := [arq for arq in requests if arq.state in arqs.HOLDING]:
+        end(conn, [arq.provider_uuid for arq in holding], instance_uuid)
+        arqs.record_unbound(conn, instance_uuid, [arq.address for arq in holding])
+
+
 def fail(conn: sa.Connection, conf: cfg.ConfigOpts, unit: Row, why: str) -> None:
     """Every request of the unit's instance fails with it."""
     if unit.image_uuid:

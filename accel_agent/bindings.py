@@ -130,9 +130,7 @@ def release(
     )
     if keep is not None:
         rows = [arq for arq in rows if arq.origin == Origin.SERVER and arq.provider_uuid not in keep]
-    if holding := [arq for arq in rows if arq.state in arqs.HOLDING]:
-        attachments.end(conn, [arq.provider_uuid for arq in holding], instance_uuid)
-        arqs.record_unbound(conn, instance_uuid, [arq.address for arq in holding])
+    attachments.give_back(conn, instance_uuid, rows)
     arqs.delete(conn, [arq for arq in rows if not (keep_failed and arq.state == State.BIND_FAILED)])
 
 

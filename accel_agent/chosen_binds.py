@@ -59,9 +59,7 @@ def unbind(conn: sa.Connection, conf: cfg.ConfigOpts, rows: Sequence[Row]) -> No
         ]
         if any(arq.origin == Origin.SERVER for arq in own):
             raise Conflict(f"These requests came with the server {instance_uuid}. Delete that instead.")
-        if holding := [arq for arq in own if arq.state in arqs.HOLDING]:
-            attachments.end(conn, [arq.provider_uuid for arq in holding], instance_uuid)
-            arqs.record_unbound(conn, instance_uuid, [arq.address for arq in holding])
+        attachments.give_back(conn, instance_uuid, own)
         expiry = clock.after(conn, conf.accelerator.orphan_time)
         arqs.move(
             conn, own, State.UNBOUND, expires_at=expiry, instance_uuid=None, provider_uuid=None, reason=None

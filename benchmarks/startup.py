@@ -2,7 +2,6 @@
 
 import os
 import platform
-import socket
 import statistics
 import subprocess
 import sys
@@ -12,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
+
+from tests.harness.commands import free_port
 
 RACKWRIGHT = str(Path(sys.executable).with_name("rackwright"))
 # An installed package has its bytecode.
@@ -28,8 +29,7 @@ def help_seconds() -> float:
 @contextmanager
 def serving(folder: str) -> Iterator[tuple[int, float]]:
     """The server's process id, and the seconds from its launch until /healthz answered."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     command = [RACKWRIGHT, "serve", "--state-dir", folder, "--listen", f"127.0.0.1:{port}"]
     started = time.perf_counter()
     with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=ENVIRONMENT) as server:

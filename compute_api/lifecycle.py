@@ -91,7 +91,8 @@ def renew(conn: sa.Connection, server: Row, seconds: int) -> None:
 def delete(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, by: Caller, why: str = "") -> None:
     if server.phase == Phase.DELETING:
         return
-    actions.end(conn, server.uuid, overtaken := "The server was deleted meanwhile.")
+    overtaken = "The server was deleted meanwhile."
+    actions.end(conn, server.uuid, overtaken)
     actions.begin(conn, [server.uuid], "delete", by)
     usage.end(conn, server)
     if server.migration_uuid:
