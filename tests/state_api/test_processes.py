@@ -161,7 +161,9 @@ def test_killing_the_server_or_an_agent_at_any_moment_loses_no_result_and_repeat
     assert [len((tmp_path / name).read_text().split()) for name in ("server", "both", "agent")] == [1] * 3
 
     log = tmp_path / "log"
+    fleet.agents["h"].kill()  # Jobs that arrive together run in turn, so each kill can interrupt only one.
     jobs = [admin.execute("h", "cmd.run", f"echo {n} >> {log}; echo {n}") for n in range(24)]
+    fleet.start_agent("h")
     for turn in range(6):
         until(lambda least=turn * 3: log.exists() and len(log.read_text().split()) > least)
         if turn % 2:
