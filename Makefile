@@ -17,7 +17,7 @@ test: $(VENV)/.test
 test-all: $(VENV)/.all .venv-peers/.installed .venv-ironic/.installed .venv-placement/.installed .venv-nova/.installed .venv-salt/.installed .venv-keystone/.installed .venv-schemathesis/.installed
 	$(BIN)/pytest -n 3 --dist worksteal -m "not rig" --no-skips $(ARGS)
 
-test-rigs: $(VENV)/.libvirt .venv-peers/.installed .ramdisk/ipa.initramfs .ramdisk/tiny.initramfs .ramdisk/debian/.built
+test-rigs: $(VENV)/.libvirt .venv-peers/.installed .ramdisk/ipa.initramfs .ramdisk/tiny.initramfs .ramdisk/debian/.built .ramdisk/debian.qcow2
 	$(BIN)/pytest -m rig --no-skips -o faulthandler_timeout=1800 $(ARGS)
 
 soak: $(VENV)/.all
@@ -76,3 +76,6 @@ $(VENV)/.libvirt: $(VENV)/.all
 
 .ramdisk/debian/.built: tests/rigs/debian_root.sh
 	sh $< $(@D)
+
+.ramdisk/debian.qcow2: tests/rigs/debian_disk.sh
+	sh $< $@

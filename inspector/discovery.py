@@ -39,9 +39,7 @@ def template(runtime: Runtime) -> dict[str, Any]:
         ]:
             raise Invalid(f"{others[0]} cannot be set. These can: {', '.join(sorted(_SETTABLE))}.")
         fields = json_input.validate(TypeAdapter(NodeSettings), given).columns()
-        fields["driver"], fields["inspect_interface"] = drivers.chosen(
-            fields["driver"], fields["inspect_interface"]
-        )
+        fields |= drivers.chosen(fields)
     except Invalid as error:
         raise SetupError(f"[discovery] enroll_node_driver or enroll_node_fields: {error.message}") from None
     return fields

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from inspector.findings import Findings
-from inventory_api import nodes, ports
+from inventory_api import drivers, nodes, ports
 from rackwright_common.db.columns import Row
 from rackwright_common.events import Level
 
@@ -19,7 +19,7 @@ EDITABLE = (
         "description",
         "driver",
         "driver_info",
-        "inspect_interface",
+        *drivers.CHOSEN,
         "resource_class",
         "properties",
         "extra",
@@ -51,6 +51,7 @@ class Draft:
         default_factory=list
     )  # For the event log, each after its level.
     calls: list[dict[str, Any]] = field(default_factory=list)  # The requests that rules ask for.
+    deploys: list[dict[str, Any]] = field(default_factory=list)
 
     def context(self) -> dict[str, Any]:
         """All that a rule can read."""

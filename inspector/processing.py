@@ -10,9 +10,10 @@ import sqlalchemy as sa
 from inspector import inspection, parts
 from inspector.inspection import Inspection
 from inspector.just_parsed import JustParsed
-from inspector.rules import calls, engine, review
+from inspector.rules import calls, deploys, engine, review
 from inspector.rules.store import Rules
-from inventory_api import driver_secrets, enrolment, identity, nodes, ports, provisioning, reports
+from inventory_api import enrolment, identity, node_secrets, nodes, ports, provisioning, reports
+from inventory_api.deploying import automatic
 from inventory_api.signals import Signals
 from inventory_api.states import Provision, Step
 from rackwright_common import events, state_folder
@@ -103,7 +104,7 @@ def _conclude(
     conn: sa.Connection, runtime: Runtime, work: Inspection, edits: dict[str, Any], *, ends: bool
 ) -> None:
     node, subject = work.node, nodes.subject(work.node)
-    if edits or node.provision_state == Provision.AVAILABLE:
+    if edits or work.draft.deploys or node.provision_state == Provision.AVAILABLE:
         stamps.lock(conn)
     if not ends and work.head.source != reports.HOST:
         events.record(conn, subject, "report_dropped", "Its inspection had already ended.", "warning")
@@ -147,6 +148,8 @@ def _succeed(
     port_changes = ports.replace_all(conn, node, work.present_ports, wanted)
     story = f"Took the inventory from {_ORIGINS[work.head.source]}.{port_changes}"
     _store_inventory(conn, runtime, work)
+    # Only on its first report, so that neither a new inspection nor a changed rule writes a machine.
+    wish = deploys.wish(draft, work.found.report.signals) if work.node.intent.get("discovered") else None
     for level, message in draft.messages:
         events.record(conn, nodes.subject(node), "rule", message, level)
     events.record(
@@ -157,11 +160,15 @@ def _succeed(
         "warning" if warnings else "info",
         may_repeat=not ends,
     )
+    if wish:
+        automatic.begin(conn, runtime, nodes.get(conn, node.uuid), wish)
 
 
 def _edit(conn: sa.Connection, runtime: Runtime, node: Row, edits: dict[str, Any]) -> Row:
     if "driver_info" in edits:
-        edits = edits | driver_secrets.seal(runtime.vault, edits["driver_info"], node.sealed_secrets)
+        edits = edits | node_secrets.seal(runtime.vault, edits["driver_info"], node.sealed_secrets)
+    if "instance_info" in edits:
+        edits = edits | node_secrets.seal_instance_info(runtime.vault, edits["instance_info"], node)
     return enrolment.edit(conn, node, edits, by_rule=True)
 
 

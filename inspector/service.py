@@ -4,7 +4,7 @@ from inspector import discovery, hook_chain, processing
 from inspector.api import comparisons, inspection_rules, introspections, reports, root, rules
 from inspector.hooks import accelerators
 from inspector.rules.store import Rules
-from inventory_api.api import boot
+from inventory_api.api import boot, ramdisks
 from inventory_api.boot import supervisor
 from inventory_api.reports import TASK, prune
 from rackwright_common.http import error_shapes
@@ -14,6 +14,7 @@ from rackwright_common.runtime import Runtime
 from rackwright_common.service import Service
 
 BARE_METAL_ROUTES = (*reports.bare_metal_routes, *inspection_rules.routes)
+_MODULES = (root, reports, introspections, comparisons, rules, boot)
 
 
 def _start(runtime: Runtime) -> None:
@@ -32,9 +33,8 @@ SERVICE = Service(
         prefix="/introspection",
         port=5050,
         routes=[
-            route
-            for module in (root, reports, introspections, comparisons, rules, boot)
-            for route in module.routes
+            *(route for module in _MODULES for route in module.routes),
+            *ramdisks.boot_routes,
         ],
         error_shape=error_shapes.plain,
         microversions=root.MICROVERSIONS,

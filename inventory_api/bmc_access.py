@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 from oslo_config import cfg
 
-from inventory_api import driver_secrets, drivers
+from inventory_api import drivers, node_secrets
 from inventory_api.drivers.interface import Bmc
 from inventory_api.signals import host_of, ip_address
 from rackwright_common.db import faults
@@ -50,7 +50,7 @@ def connected(runtime: Runtime, node: Row) -> Iterator[Bmc | None]:
         return
     check(runtime.conf, node)
     faults.note_effect()
-    with closing(make(runtime, driver_secrets.unsealed(runtime.vault, node))) as bmc:
+    with closing(make(runtime, node_secrets.unsealed(runtime.vault, node))) as bmc:
         yield bmc
 
 

@@ -14,6 +14,20 @@ OPTIONS: OptionGroups = {
             help="The networks from which ramdisks are heard, such as 10.1.0.0/24. By default: loopback, the "
             "subnets of [firewall] dnsmasq_interface, and those in [dnsmasq] subnet.",
         ),
+        cfg.StrOpt(
+            "isolinux_bin", default="/usr/lib/ISOLINUX/isolinux.bin", help="For virtual CDs under BIOS."
+        ),
+        cfg.StrOpt(
+            "ldlinux_c32", default="/usr/lib/syslinux/modules/bios/ldlinux.c32", help="It goes with that."
+        ),
+    ],
+    "api": [
+        cfg.IntOpt(
+            "ramdisk_heartbeat_timeout",
+            default=300,
+            min=1,
+            help="Seconds that a ramdisk which has booted may fail to answer.",
+        ),
     ],
     "conductor": [
         cfg.IntOpt(
@@ -49,6 +63,22 @@ OPTIONS: OptionGroups = {
             min=1,
             help="Seconds that a ramdisk has to boot and call back.",
         ),
+        cfg.IntOpt(
+            "deploy_callback_timeout", default=1800, min=1, help="Seconds that it has to boot for a deploy."
+        ),
+        cfg.IntOpt(
+            "clean_callback_timeout", default=1800, min=1, help="Seconds that it has to boot for cleaning."
+        ),
+        cfg.BoolOpt(
+            "automated_clean",
+            default=True,
+            help="Erase a deployed node before it is available again, unless its own field says otherwise.",
+        ),
+        cfg.StrOpt(
+            "bootloader",
+            default="ipa.bootloader",
+            help="The name or id of the image of an EFI system partition, for virtual CDs under UEFI.",
+        ),
         cfg.StrOpt("deploy_kernel", default="ipa.kernel", help="The name or id of the kernel's image."),
         cfg.StrOpt("deploy_ramdisk", default="ipa.initramfs", help="The name or id of the ramdisk's image."),
     ],
@@ -58,6 +88,33 @@ OPTIONS: OptionGroups = {
             default="uefi",
             choices=["uefi", "bios"],
             help="How IPMI is told to boot a node that has no boot_mode capability yet.",
+        ),
+        cfg.IntOpt("write_timeout", default=7200, min=1, help="Seconds that writing an image may take."),
+        cfg.IntOpt("erase_timeout", default=7 * 86400, min=1, help="Seconds that one clean step may take."),
+        cfg.IntOpt(
+            "join_timeout", default=3600, min=1, help="Seconds that a deployed system has to boot and join."
+        ),
+        cfg.IntOpt(
+            "erase_devices_priority",
+            default=0,
+            min=0,
+            help="Above 0, automated cleaning erases whole disks, and not only their metadata.",
+        ),
+        cfg.IntOpt(
+            "shred_random_overwrite_iterations",
+            default=1,
+            min=0,
+            help="Passes of random data, before one of zeros, over a disk that cannot erase itself.",
+        ),
+        cfg.BoolOpt(
+            "continue_if_disk_secure_erase_fails",
+            default=False,
+            help="Overwrite a disk that fails to erase itself. That may leave data in an SSD's spare blocks.",
+        ),
+        cfg.URIOpt(
+            "external_http_url",
+            schemes=["http", "https"],
+            help="Where BMCs reach the inspector service for virtual CDs. By default, where machines do.",
         ),
     ],
     "ipmi": [
@@ -154,7 +211,7 @@ OPTIONS: OptionGroups = {
                 ("iptables", "The same as nftables."),
                 ("noop", "The same as none."),
             ],
-            help="How DHCP is kept from the machines that are not being inspected.",
+            help="How DHCP is kept from machines that neither run our ramdisk nor were deployed here.",
         ),
         cfg.BoolOpt("deny_unknown_macs", default=False, help="Never boot a MAC that no node has."),
         cfg.FloatOpt(

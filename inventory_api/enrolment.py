@@ -17,6 +17,7 @@ from scheduler.ledger import stamps
 
 _NOT_SHOWN = {
     "sealed_secrets": "driver_info",
+    "sealed_instance_info": "instance_info",
     "unconfirmed_keys": "driver_info",
     "fault": "maintenance",
     "inspected_traits": "traits",
@@ -25,10 +26,7 @@ _NOT_SHOWN = {
 
 def create(conn: sa.Connection, fields: Mapping[str, Any], why: str) -> Row:
     fields = {**fields, **_resolved(conn, fields, fields.get("uuid"))}
-    fields["driver"], fields["inspect_interface"] = drivers.chosen(
-        fields["driver"], fields.get("inspect_interface")
-    )
-    node = nodes.insert(conn, fields)
+    node = nodes.insert(conn, fields | drivers.chosen(fields))
     if (told := _told_by_operator(node)) != Signals():
         identity.remember(conn, node.uuid, "operator", told)
     power_sync.watch(conn, node)
@@ -45,11 +43,7 @@ def edit(
     by_rule: bool = False,
 ) -> Row:
     """`fields` may hold unchanged values. `confirmed` names keys of driver_info that were set by name."""
-    fields = dict(fields)
-    interface = fields.get("inspect_interface", node.inspect_interface)
-    fields["driver"], fields["inspect_interface"] = drivers.chosen(
-        fields.get("driver", node.driver), interface
-    )
+    fields = {**fields, **drivers.chosen({**node._asdict(), **fields})}
     info = fields.get("driver_info", node.driver_info)
     fields["unconfirmed_keys"] = [
         key
@@ -62,7 +56,7 @@ def edit(
     if not (changed := differences(node, fields)):
         return node
     stamps.lock(conn)
-    if not (by_rule or changed.keys().isdisjoint({"driver", "inspect_interface"})):
+    if not (by_rule or changed.keys().isdisjoint({"driver", *drivers.CHOSEN})):
         nodes.refuse_if_busy(node)
     _refuse_untimely(conn, node, changed)
     changed |= _resolved(conn, changed, node.uuid) | _consequences(node, changed)
@@ -89,6 +83,8 @@ def delete(conn: sa.Connection, node: Row) -> None:
         raise Forbidden(f"Node {name} is protected: {node.protected_reason or 'no reason was given.'}")
     if node.host_uuid:
         raise Conflict(f"Node {name} runs the host {hosts.get(conn, node.host_uuid).name}, so it must stay.")
+    if node.provision_state == Provision.ACTIVE and not node.maintenance:
+        raise Conflict(f"Node {name} is active. Undeploy it, or put it in maintenance to delete it as it is.")
     if node.instance_uuid and not node.maintenance:
         raise Conflict(f"Node {name} is associated with the instance {node.instance_uuid}. Unset that first.")
     if children := nodes.RECORDS.all(conn, parent_node=node.uuid):

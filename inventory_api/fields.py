@@ -43,9 +43,7 @@ _ANY_31 = Annotated[Label | None, Since(1, 31)]
 class FixedInterfaces(Input):
     """The driver decides these. A client may still name them, as long as it names the driver's own."""
 
-    boot_interface: _ANY_31 = None
     console_interface: _ANY_31 = None
-    deploy_interface: _ANY_31 = None
     management_interface: _ANY_31 = None
     power_interface: _ANY_31 = None
     raid_interface: _ANY_31 = None
@@ -67,6 +65,8 @@ class NodeSettings(FixedInterfaces):
     properties: Object
     extra: Object
     inspect_interface: _ANY_31 = None
+    boot_interface: _ANY_31 = None
+    deploy_interface: _ANY_31 = None
     resource_class: Annotated[Annotated[str, Field(max_length=80)] | None, Since(1, 21)] = None
     chassis_uuid: UuidText | None = None
     parent_node: Annotated[ShortText | None, Since(1, 83)] = None

@@ -142,6 +142,13 @@ def open_data(runtime: Runtime, image: Row) -> BinaryIO:
     return files.opened(files.path(runtime.state_path, image.uuid))
 
 
+def head(conn: sa.Connection, state_path: Path, image: Row, size: int) -> bytes:
+    if image.data_id:
+        return chunks.head(conn, image.data_id, size)
+    with files.opened(files.path(state_path, image.uuid)) as file:
+        return file.read(size)
+
+
 def delete(runtime: Runtime, image_id: str) -> None:
     with runtime.db.write() as conn:
         image = get(conn, image_id, lock=True)

@@ -10,10 +10,10 @@ import sqlalchemy as sa
 from inventory_api import (
     bmc_access,
     chassis,
-    driver_secrets,
     drivers,
     enrolment,
     identity,
+    node_secrets,
     nodes,
     port_groups,
     ports,
@@ -215,7 +215,7 @@ def _changes(before: Row | None, node: Row, new_macs: list[str]) -> list[str]:
     changes = []
     for name, new in differences(before, node._asdict()).items():
         old = before._mapping[name]
-        if name == "sealed_secrets":
+        if name.startswith("sealed_"):
             changes += [f"new {key}" for key in new if key in old and new[key] != old[key]]
         elif name in _MERGED:
             changes += [
@@ -232,9 +232,11 @@ def _merged(vault: Vault, node: Row | None, given: Mapping[str, Any]) -> dict[st
         fields[key] = (node._mapping[key] if node else {}) | given.get(key, {})
     before = node.sealed_secrets if node else {}
     for key, sealed in before.items():  # Sealing it again would look like a change.
-        if key in given.get("driver_info", ()) and str(fields["driver_info"][key]) == vault.open(sealed):
-            fields["driver_info"][key] = driver_secrets.MASK
-    return fields | driver_secrets.seal(vault, fields["driver_info"], before)
+        if key in given.get("driver_info", ()) and vault.holds(sealed, str(fields["driver_info"][key])):
+            fields["driver_info"][key] = node_secrets.MASK
+    if "instance_info" in fields:
+        fields |= node_secrets.seal_instance_info(vault, fields["instance_info"], node)
+    return fields | node_secrets.seal(vault, fields["driver_info"], before)
 
 
 def _bmc(driver_info: Mapping[str, Any]) -> tuple[object, ...]:

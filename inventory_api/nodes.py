@@ -25,7 +25,7 @@ MOST_TRAITS = 50
 _EMPTY: dict[str, Any] = {
     **{name: [] for name in ("traits", "inspected_traits", "unconfirmed_keys")},
     **{name: {} for name in ("driver_info", "sealed_secrets", "driver_internal_info", "intent")},
-    **{name: {} for name in ("properties", "extra", "instance_info", "network_data")},
+    **{name: {} for name in ("properties", "extra", "instance_info", "sealed_instance_info", "network_data")},
 }
 _BY = {key: sa.select(nodes).where(nodes.c[key] == sa.bindparam("ident")) for key in ("uuid", "name")}
 # MariaDB locks the index that a row is reached by, and then the row. So every lock goes by the uuid, as

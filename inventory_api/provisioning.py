@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from oslo_config import cfg
 
 from inventory_api import bmc_access, drivers, identity, nodes, power_sync, reports
-from inventory_api.states import AWAITING_CALLBACK, Intent, Power, Provision, Step
+from inventory_api.states import AWAITING_CALLBACK, CLEANING, DEPLOYING, Intent, Power, Provision, Step
 from rackwright_common import events
 from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
@@ -16,51 +16,21 @@ from scheduler import hosts
 
 TASK = "inventory.node"
 _PROCESSING_LIMIT = 86400  # A stored callback must outlast an outage of the inspector.
-_STARTS_FROM = {
-    "manage": (Provision.ENROLL, Provision.AVAILABLE, Provision.INSPECT_FAILED),
-    "inspect": (Provision.MANAGEABLE, Provision.INSPECT_FAILED),
-    "provide": (Provision.MANAGEABLE,),
-    "abort": (Provision.INSPECT_WAIT,),
+_FAILED = {
+    Provision.VERIFYING: Provision.ENROLL,
+    Provision.ADOPTING: Provision.ADOPT_FAILED,
+    **dict.fromkeys(DEPLOYING, Provision.DEPLOY_FAILED),
+    **dict.fromkeys(CLEANING, Provision.CLEAN_FAILED),
 }
+NO_TOKEN: dict[str, Any] = {"agent_token_digest": None, "sealed_agent_token": None}
 # No work is in hand.
 _IDLE: dict[str, Any] = {"step": None, "deadline": None, "intent": {}, "target_provision_state": None}
 
 
-def request_state(conn: sa.Connection, conf: cfg.ConfigOpts, node: Row, verb: str) -> None:
-    if verb not in _STARTS_FROM:
-        raise Invalid(f"target: {verb} is not supported. The targets are {', '.join(_STARTS_FROM)}.")
-    if verb == "abort" and is_inspecting(node):
-        abort(conn, node)
-        return
-    nodes.refuse_if_busy(node)
-    if node.provision_state not in _STARTS_FROM[verb]:
-        running = " It runs a host: use 'openstack baremetal introspection start'." if node.host_uuid else ""
-        raise Invalid(
-            f"Node {nodes.label(node)} is in state '{node.provision_state}', and {verb} needs "
-            f"{' or '.join(repr(str(state)) for state in _STARTS_FROM[verb])}.{running * (verb == 'inspect')}"
-        )
-    why = f"{verb} was requested."
-    if verb == "inspect":
-        inspect(conn, conf, node)
-    elif verb == "provide":
-        _check_providable(conn, node)
-        move(conn, node, Provision.AVAILABLE, None, why, last_error=None)
-    elif node.provision_state == Provision.ENROLL:
-        bmc_access.check(conf, node)
-        heading: dict[str, Any] = {"target_provision_state": Provision.MANAGEABLE, "last_error": None}
-        move(conn, node, Provision.VERIFYING, Step.VERIFY, why, **heading)
-    else:
-        move(conn, node, Provision.MANAGEABLE, None, why, last_error=None)
-
-
-def _check_providable(conn: sa.Connection, node: Row) -> None:
-    if node.maintenance:
-        raise Invalid(
-            f"Node {nodes.label(node)} is in maintenance: {node.maintenance_reason or 'end it first.'}"
-        )
-    if node.retired:
-        raise Conflict(f"Node {nodes.label(node)} is retired: {node.retired_reason or 'unset that first.'}")
-    refuse_twin_of_host(conn, node)
+def verify(conn: sa.Connection, conf: cfg.ConfigOpts, node: Row, why: str, intent: Intent) -> None:
+    bmc_access.check(conf, node)
+    heading: dict[str, Any] = {"target_provision_state": Provision.MANAGEABLE, "last_error": None}
+    move(conn, node, Provision.VERIFYING, Step.VERIFY, why, intent=intent, **heading)
 
 
 def inspect(
@@ -158,11 +128,8 @@ def request_power(
         raise Invalid(f"Node {nodes.label(node)} has the driver {node.driver}, which cannot control power.")
     bmc_access.check(conf, node)
     stops = reboot or target == Power.OFF
-    if stops and not force and node.host_uuid and (host := hosts.get(conn, node.host_uuid)).up:
-        raise Conflict(
-            f"Node {nodes.label(node)} is the live host {host.name}, and its workloads would be lost. "
-            "Stop its agent and wait until the host is down, or add ?force=true to the API call."
-        )
+    if stops and not force:
+        refuse_live_host(conn, node, "add ?force=true to the API call")
     refuse_twin_of_host(conn, node)
     step = Step.STOP_FOR_REBOOT if reboot else Step.CHANGE_POWER
     if drivers.named(node.driver).bmc is None:
@@ -214,13 +181,9 @@ def finish(conn: sa.Connection, node: Row, why: str, **values: Any) -> Row:
 def fail(conn: sa.Connection, node: Row, reason: str, *, power_off: bool = False) -> None:
     """End whatever is being done. `power_off` stops a ramdisk that we booted."""
     inspecting, error = is_inspecting(node), events.storable(reason)
-    values: dict[str, Any] = _IDLE | {"target_power_state": None, "last_error": error}
+    values: dict[str, Any] = _IDLE | NO_TOKEN | {"target_power_state": None, "last_error": error}
     if inspecting:
-        values |= {
-            "inspection_ended_at": clock.now(conn),
-            "inspection_error": error,
-            "agent_token_digest": None,
-        }
+        values |= {"inspection_ended_at": clock.now(conn), "inspection_error": error}
     if node.target_provision_state is None:
         if not inspecting:  # The power may have been changed because of an earlier error.
             values["last_error"] = events.storable(" ".join(filter(None, (node.last_error, reason))))
@@ -229,7 +192,8 @@ def fail(conn: sa.Connection, node: Row, reason: str, *, power_off: bool = False
         return
     if power_off and _booted_by_us(node) and drivers.named(node.driver).has_power:
         values |= {"step": Step.CHANGE_POWER, "target_power_state": Power.OFF}
-    state = Provision.ENROLL if node.provision_state == Provision.VERIFYING else Provision.INSPECT_FAILED
+        values["intent"] = {key: value for key, value in node.intent.items() if key == "media_key"}
+    state = _FAILED.get(node.provision_state, Provision.INSPECT_FAILED)
     move(conn, node, state, why=reason, level="error", **values)
 
 
@@ -260,6 +224,19 @@ def move(
     if node.provision_state == Provision.ENROLL:
         power_sync.watch(conn, moved)
     return moved
+
+
+def let_go(node: Row) -> dict[str, Any]:
+    """The values of a node that is no longer active. What an adopted one holds is never erased unasked."""
+    return {"adopted": False, "installed": node.installed and not node.adopted}
+
+
+def refuse_live_host(conn: sa.Connection, node: Row, to_force: str) -> None:
+    if node.host_uuid and (host := hosts.get(conn, node.host_uuid)).up:
+        raise Conflict(
+            f"Node {nodes.label(node)} is the live host {host.name}, and its workloads would be lost. "
+            f"Stop its agent and wait until the host is down, or {to_force}."
+        )
 
 
 def refuse_twin_of_host(conn: sa.Connection, node: Row) -> None:

@@ -70,7 +70,7 @@ def store(conn: sa.Connection, node: Row, source: str, report: Packed) -> None:
     row = {"node_uuid": node.uuid, "source": source, "body": report.body, "digest": report.digest}
     conn.execute(_INSERT, row | {"received_at": clock.now(conn), "processed": False})
     if report.logs:
-        put(conn, ramdisk_logs, {"node_uuid": node.uuid, "archive": report.logs})
+        store_logs(conn, node, report.logs)
     tasks.wake(conn, TASK, node.uuid)
 
 
@@ -126,7 +126,11 @@ def hand_over(conn: sa.Connection, giver: Row, taker: Row) -> None:
         values = {key: value for key, value in row._asdict().items() if key != "id"}
         conn.execute(_INSERT, values | {"node_uuid": taker.uuid})
     if archive := logs(conn, giver.uuid):
-        put(conn, ramdisk_logs, {"node_uuid": taker.uuid, "archive": archive})
+        store_logs(conn, taker, archive)
+
+
+def store_logs(conn: sa.Connection, node: Row, archive: bytes) -> None:
+    put(conn, ramdisk_logs, {"node_uuid": node.uuid, "archive": archive})
 
 
 def logs(conn: sa.Connection, node_uuid: str) -> bytes | None:

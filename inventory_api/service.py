@@ -2,6 +2,7 @@
 
 from inventory_api import (
     allocations,
+    clear_secrets,
     conductors,
     gauges,
     images,
@@ -12,6 +13,7 @@ from inventory_api import (
 )
 from inventory_api.api import (
     chassis,
+    deployments,
     drivers,
     imports,
     node_management,
@@ -26,6 +28,7 @@ from inventory_api.api import (
 )
 from inventory_api.api.allocations import routes as allocation_routes
 from inventory_api.api.images import routes as image_routes
+from inventory_api.deploying import first_boot
 from inventory_api.image_data import chunks
 from rackwright_common.http import error_shapes
 from rackwright_common.http.api import Api
@@ -33,7 +36,7 @@ from rackwright_common.http.versions import Version
 from rackwright_common.reconciler.handlers import Reconciler
 from rackwright_common.service import Service
 
-_OF_NODES = (nodes, node_states, node_management, node_traits, node_records, imports)
+_OF_NODES = (nodes, node_states, node_management, node_traits, node_records, imports, deployments)
 _OTHERS = (root, ports, port_groups, chassis, drivers, ramdisks)
 
 
@@ -56,6 +59,8 @@ INVENTORY = Service(
         *power_sync.RECONCILERS,
         allocations.RECONCILER,
         offers.RECONCILER,
+        first_boot.RECONCILER,
+        clear_secrets.RECONCILER,
     ],
     start=conductors.start,
     gauges=gauges.read,

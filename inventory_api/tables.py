@@ -18,6 +18,8 @@ nodes = Table(
     Column("sealed_secrets", Json, nullable=False),  # The masked values, each encrypted.
     Column("unconfirmed_keys", Json),  # The addresses in driver_info that came from a callback.
     Column("inspect_interface", Name(64), nullable=False),
+    Column("boot_interface", Name(64)),  # None for the driver's first, as with the next.
+    Column("deploy_interface", Name(64)),
     Column("resource_class", Name(80)),
     Column("properties", Json, nullable=False),
     Column("extra", Json, nullable=False),
@@ -40,10 +42,14 @@ nodes = Table(
     Column("inspection_error", Text),
     Column("replacing", Boolean, nullable=False, server_default=false()),  # Until it is inspected again.
     Column("agent_token_digest", Name(64)),
+    Column("sealed_agent_token", Text),  # Only while commands are sent to the ramdisk.
     Column("driver_internal_info", Json),
+    Column("installed", Boolean, nullable=False, server_default=false()),  # From our write until our erase.
+    Column("adopted", Boolean, nullable=False, server_default=false()),  # Active, but not by our deploy.
     Column("host_uuid", Uuid, unique=True),
     Column("instance_uuid", Uuid, index=True, unique=True),
-    Column("instance_info", Json),
+    Column("instance_info", Json),  # With secrets masked.
+    Column("sealed_instance_info", Json),
     Column("allocation_uuid", Uuid),
     Column("maintenance", Boolean, nullable=False, server_default=false()),
     Column("maintenance_reason", Text),
@@ -107,6 +113,20 @@ chassis = Table(
     Column("extra", Json, nullable=False),
     Column("created_at", Time, nullable=False),
     Column("updated_at", Time),
+)
+
+# What was last ordered for a node. It stays for a rebuild, until the node is released.
+deployments = Table(
+    "deployments",
+    metadata,
+    Column("node_uuid", Uuid, ForeignKey("nodes.uuid", ondelete="CASCADE"), primary_key=True),
+    Column("image_name", Name(), nullable=False),
+    Column("image_uuid", Uuid),  # None for a URL.
+    Column("sealed_image", Text, nullable=False),  # A URL may hold a password.
+    Column("sealed_config_drive", Text),
+    Column("joining", Json),  # The terms on which it joins as a host, if it is to.
+    Column("stage", Name(16)),  # How far that has come.
+    Column("join_by", Time),
 )
 
 node_allocations = Table(
@@ -212,4 +232,12 @@ image_chunks = Table(
     Column("number", Integer, primary_key=True, autoincrement=False),
     Column("written_at", Time, nullable=False),
     Column("content", Bytes, nullable=False),
+)
+
+# Not a property of the image, since whoever may upload images must not choose what hosts run as root.
+agent_bundles = Table(
+    "agent_bundles",
+    metadata,
+    Column("architecture", Name(32), primary_key=True),
+    Column("image_uuid", Uuid, nullable=False),
 )

@@ -67,6 +67,7 @@ def running(conf: cfg.ConfigOpts, listen: str | None, name: str | None = None) -
         runtime = Runtime(conf)
         stack.callback(runtime.close)
         runtime.listening_on = listener.address.host, listener.address.port
+        runtime.is_all_in_one = name is None
         if name is None:
             schema.upgrade(runtime.db)
         else:

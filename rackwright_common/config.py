@@ -205,6 +205,8 @@ OPTIONS: OptionGroups = {
                 "job.stopped",
                 "job.rollout_failed",
                 "node.power:error",
+                "node.not_deployed",
+                "node.not_joined",
             ],
             help="Which they are, each as KIND.ACTION or KIND.ACTION:LEVEL. A * matches anything.",
         ),

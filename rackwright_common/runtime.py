@@ -20,6 +20,7 @@ class Runtime:
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         self.conf = conf
         self.listening_on: tuple[str, int] | None = None  # The host and port, in a process that serves.
+        self.is_all_in_one = False  # Whether every API answers there.
         self.state_path = Path(conf.state_path)
         self.vault = Vault(self.state_path / key_files.NAME)
         self.bus = Bus(conf)

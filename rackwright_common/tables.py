@@ -54,6 +54,7 @@ join_tokens = Table(
     Column("uses_left", Integer, nullable=False),
     Column("enable", Boolean, nullable=False),
     Column("rejoin_host_uuid", Uuid),
+    Column("node_uuid", Uuid),  # Only this node's machine may use it.
     Column("expires_at", Time, nullable=False),
     Column("aggregates", Json),  # The uuids of those that its hosts are put in.
 )

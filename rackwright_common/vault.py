@@ -33,5 +33,11 @@ class Vault:
             "Restore that file, or set the secret again."
         )
 
+    def holds(self, sealed: str, secret: str) -> bool:
+        try:
+            return self.open(sealed) == secret
+        except SetupError:
+            return False
+
     def _current(self) -> str:
         return key_files.ensure(self.key_file)[0].secret

@@ -1,8 +1,9 @@
-"""The first highstate of a host whose aggregate requires one. A failed one is not repeated unasked."""
+"""The first highstate of a host whose aggregate or deploy asks for one. A failed one is not repeated."""
 
 import sqlalchemy as sa
 from oslo_config import cfg
 
+from inventory_api.deploying import first_boot
 from rackwright_common import events
 from rackwright_common.auth import noauth
 from rackwright_common.db.columns import Row
@@ -61,12 +62,14 @@ def gated(conn: sa.Connection) -> set[str]:
 
 
 def _newcomers(conn: sa.Connection, conf: cfg.ConfigOpts) -> list[Row]:
-    wanted = gated(conn)
-    if noauth.is_on(conf) or not (wanted or conf.state.converge_new_hosts):
+    wanted, deployed = gated(conn), first_boot.converging(conn)
+    if noauth.is_on(conf) or not (wanted or deployed or conf.state.converge_new_hosts):
         return []
     fresh = {uuid for uuid, row in standing.histories(conn).items() if row.is_pinned and not row.highstate_at}
     wanted = fresh if conf.state.converge_new_hosts else fresh & wanted
-    return [host for host in hosts.everyone(conn) if host.uuid in wanted and host.enabled] if wanted else []
+    deployed &= fresh  # These do not wait to be enabled.
+    everyone = hosts.everyone(conn) if wanted or deployed else []
+    return [host for host in everyone if host.uuid in deployed or (host.uuid in wanted and host.enabled)]
 
 
 def _ready(conn: sa.Connection, newcomers: list[Row]) -> list[Row]:

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from oslo_config import cfg
 
+from inventory_api.deploying import first_boot
 from rackwright_common import events
 from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
@@ -96,6 +97,8 @@ def note_highstate(
     conn: sa.Connection, host_uuid: str, job_uuid: str, status: str, *, converged: bool
 ) -> None:
     hosts.set_converged(conn, host_uuid, converged)
+    if converged:
+        first_boot.note_converged(conn, host_uuid)
     row = {"highstate_job": job_uuid, "highstate_status": status, "highstate_at": clock.now(conn)}
     no_drift = dict.fromkeys(("drift", "drift_error", "drift_job", "drift_at")) if converged else {}
     put(conn, state_hosts, {"host_uuid": host_uuid, **row, **no_drift})

@@ -46,7 +46,7 @@ def continue_inspection(call: Call, query: CallbackQuery, body: bytes) -> dict[s
     if call.version == (1, 1):
         return {"uuid": node.uuid}
     with call.db.write() as conn:
-        return ramdisk_agents.welcome(conn, nodes.get(conn, node.uuid, lock=True))
+        return ramdisk_agents.welcome(conn, call.runtime, nodes.get(conn, node.uuid, lock=True))
 
 
 @routes.get("/v1/agent/inventory", AGENT)

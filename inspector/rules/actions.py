@@ -6,6 +6,7 @@ from typing import Any
 
 from inspector.draft import Draft, capabilities_of, set_capabilities
 from inspector.findings import InspectionFailed
+from inspector.rules import deploys
 from inventory_api import drivers, nodes
 from inventory_api.signals import mac_address
 from rackwright_common.errors import Invalid
@@ -73,13 +74,10 @@ def _fail(draft: Draft, msg: Any) -> None:
 
 def _set_attribute(draft: Draft, path: Any, value: Any, reset_interfaces: Any = True) -> None:
     _set(draft.node, path, value)
-    changes_driver = str(path).strip("/") == "driver"
-    if (
-        changes_driver
-        and reset_interfaces
-        and draft.node["inspect_interface"] not in drivers.named(str(value)).inspect_interfaces
-    ):
-        draft.node["inspect_interface"] = None
+    if str(path).strip("/") == "driver" and reset_interfaces:
+        for key in drivers.CHOSEN:
+            if draft.node.get(key) not in drivers.named(str(value)).offered(key.removesuffix("_interface")):
+                draft.node[key] = None
 
 
 def _set_capability(draft: Draft, name: Any, value: Any = None) -> None:
@@ -139,4 +137,5 @@ ACTIONS: dict[str, Callable[..., None]] = {
     ),
     "del-port-attribute": lambda draft, port_id, path: _delete(_port(draft, port_id), path),
     "api-call": _call,
+    "deploy": deploys.action,
 }

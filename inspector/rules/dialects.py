@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
-from inspector.rules import calls, interpolation
+from inspector.rules import calls, deploys, interpolation
 from inspector.rules.actions import ACTIONS
 from inspector.rules.engine import Action, Condition, Context, each_item
 from inspector.rules.interpolation import Missing, fill
@@ -181,6 +181,11 @@ def _operation(given: dict[str, Any]) -> Action:
 
 def _action(op: str, given: list[Any] | dict[str, Any], loop: Any) -> Action:
     arguments = _bound(op, _known(op, ACTIONS), given)
+    if op == "deploy":
+        if loop is not None:
+            raise Invalid("deploy takes no loop.")
+        deploys.check(arguments)
+        return Action(op, arguments, is_literal=True)
     interpolation.check([arguments, loop])
     if op == "api-call":
         calls.check(arguments)

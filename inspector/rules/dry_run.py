@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 from inspector import inspection
 from inspector.draft import Draft
-from inspector.rules import engine, review
+from inspector.rules import deploys, engine, review
 from inspector.rules.store import Rules
 from inventory_api import nodes, reports
-from inventory_api.driver_secrets import MASK, SECRET_KEY
+from inventory_api.node_secrets import MASK, SECRET_KEY
 from inventory_api.states import Provision
 from rackwright_common.errors import Invalid, NotFound
 from rackwright_common.runtime import Runtime
@@ -56,7 +56,9 @@ def run(runtime: Runtime, ident: str, given: Sequence[engine.Rule], rule_uuid: s
         {"path": path, "before": old, "after": MASK if hide or SECRET_KEY.search(path) else new}
         for path, old, new in ([] if failure else _differences("", before, _changeable(draft)))
     ]
+    wish = deploys.wish(draft, work.found.report.signals)
     notes = [*draft.warnings, *(message for _, message in draft.messages)]
+    notes += [f"If newly discovered, it would be deployed for its {wish.allowed_by}."] if wish else []
     notes += [f"It would call {urlsplit(request['url']).netloc}." for request in draft.calls]
     return {"rules": verdicts, "changes": changes, "notes": notes, "failure": failure}
 

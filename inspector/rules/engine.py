@@ -34,8 +34,12 @@ class Action:
     op: str
     arguments: Mapping[str, Any]
     loop: Any = None
+    is_literal: bool = False
 
     def perform(self, draft: Draft) -> None:
+        if self.is_literal:
+            ACTIONS[self.op](draft, **self.arguments)
+            return
         for context in each_item(self.loop, draft.context()):
             try:
                 arguments = {
@@ -153,7 +157,6 @@ def apply_all(rules: Iterable[Rule], draft: Draft) -> str | None:
 
 def _check_shape(draft: Draft) -> None:
     """The next action relies on these."""
-    draft.node.setdefault("inspect_interface", None)
     traits = draft.node.setdefault("traits", [])
     if not isinstance(draft.node.setdefault("properties", {}), dict):
         raise Invalid("properties must stay an object.")

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from inspector.rules import dialects
 from inspector.rules.engine import Rule
 from inspector.tables import inspection_rules
-from inventory_api.driver_secrets import MASK, SECRET_KEY
+from inventory_api.node_secrets import MASK, SECRET_KEY
 from inventory_api.records import Records
 from rackwright_common import events
 from rackwright_common.db.columns import Row

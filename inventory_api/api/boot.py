@@ -2,14 +2,16 @@
 
 from inventory_api import images
 from inventory_api.api.ramdisks import RAMDISK, require_provisioning_network
-from inventory_api.boot import admission, scripts
+from inventory_api.boot import admission, media, scripts
 from inventory_api.signals import mac_address
 from rackwright_common import events
+from rackwright_common.auth.rules import Open
 from rackwright_common.errors import NotFound
 from rackwright_common.http.call import Call
 from rackwright_common.http.routes import Routes
 from rackwright_common.http.streams import Download
 
+BMC = Open("A BMC has no credential. The URL holds a secret, which lasts for one boot.")
 routes = Routes()
 
 
@@ -27,7 +29,7 @@ def show_boot_script(call: Call, mac: str) -> Download:
         with call.db.read() as conn:
             admitted, node = admission.of(conn, call.conf, address)
             if not admitted:
-                return _text(scripts.refusal("this machine is not being inspected."))
+                return _text(scripts.refusal("this machine is not being inspected, deployed or cleaned."))
             return _text(scripts.for_machine(conn, call.conf, _base(call), address, node))
     except NotFound as error:  # Nobody may be watching the console.
         with call.db.write() as conn:
@@ -46,8 +48,14 @@ def download_kernel_or_ramdisk(call: Call, mac: str, part: str) -> Download:
     with call.db.read() as conn:
         admitted, node = admission.of(conn, call.conf, _address(mac))
         if not admitted or part not in scripts.PARTS:
-            raise NotFound(f"Only a machine that is being inspected gets its {' and '.join(scripts.PARTS)}.")
+            raise NotFound("Only a machine that is to boot the ramdisk gets the kernel and the ramdisk.")
         return Download(images.open_data(call.runtime, scripts.image(conn, call.conf, part, node)))
+
+
+@routes.get("/boot/media/<ident>/<name>", BMC, slow=True)
+def download_virtual_cd(call: Call, ident: str, name: str) -> Download:
+    """Most BMCs read it a piece at a time."""
+    return Download(media.opened(call.runtime, ident, name), headers={"Accept-Ranges": "bytes"})
 
 
 def _address(mac: str) -> str:

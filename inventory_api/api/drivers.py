@@ -95,9 +95,7 @@ def _driver(call: Call, name: str, fields: str | None, *, detail: bool) -> dict[
         shown["properties"] = link(f"{url}/properties")
     if call.version >= (1, 30):
         shown["type"] = "dynamic"
-        offered = {kind: [one] for kind, one in driver.interfaces.items()} | {
-            "inspect": [*driver.inspect_interfaces]
-        }
+        offered = {kind: driver.offered(kind) for kind in (*driver.interfaces, "inspect")}
         for kind, names in offered.items() if detail or fields else ():
             if call.version >= _LATER_INTERFACES.get(kind, (1, 30)):
                 shown |= {f"default_{kind}_interface": names[0], f"enabled_{kind}_interfaces": names}

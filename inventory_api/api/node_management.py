@@ -2,8 +2,9 @@
 
 from inventory_api import bmc_access, boot_devices, drivers, nodes
 from inventory_api.api.nodes import READ
+from inventory_api.deploying import requests
 from rackwright_common.auth.rules import ADMIN, Rule
-from rackwright_common.errors import Invalid
+from rackwright_common.errors import Invalid, RackwrightError
 from rackwright_common.http.call import Call
 from rackwright_common.http.models import Input, Label, Output
 from rackwright_common.http.routes import Routes
@@ -60,13 +61,20 @@ def validate_node(call: Call, ident: str) -> dict[str, Verdict]:
     except Invalid as error:
         usable = Verdict(result=False, reason=error.message)
     built = {
+        "deploy": True,
         "boot": True,
         "inspect": node.inspect_interface != "no-inspect",
         "management": bool(driver.boot_devices),
         "power": driver.has_power,
     }
     absent = Verdict(result=None, reason="not supported")
-    return {
-        kind: usable if built.get(kind) else absent
-        for kind in sorted({*driver.interfaces, *built} - {"vendor"})
-    }
+    kinds = sorted({*driver.interfaces, *built} - {"vendor"})
+    verdicts = {kind: usable if built.get(kind) else absent for kind in kinds}
+    try:
+        with call.db.read() as conn:
+            if not drivers.pretends_to_deploy(node):
+                requests.order_for(conn, call.runtime, node, requests.Wishes())
+                requests.check_bootable(conn, call.runtime, node)
+    except RackwrightError as error:
+        verdicts["deploy"] = Verdict(result=False, reason=error.message)
+    return verdicts

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from inventory_api import conductors, drivers, nodes
 from inventory_api.api.wire import Listing, ListQuery, Resource, Stored, link
-from inventory_api.driver_secrets import MASK, SECRET_KEY
 from inventory_api.fields import Group, NodeSettings, Reason
-from inventory_api.states import Provision
+from inventory_api.node_secrets import MASK, is_instance_secret
+from inventory_api.states import CLEANING, DEPLOYING, Provision, Step
 from rackwright_common.http.call import Call
 from rackwright_common.http.models import Instant, Link, Output, ShortText, UuidText
 from rackwright_common.http.versions import Since
@@ -95,9 +95,6 @@ _UNUSED: Mapping[str, Any] = {
 }
 
 
-_PRIVATE = ("configdrive", "image_url")
-
-
 @functools.cache
 def _same_for_all(driver: str) -> dict[str, Any]:
     return {
@@ -107,11 +104,17 @@ def _same_for_all(driver: str) -> dict[str, Any]:
 
 
 def _derive(call: Call, values: dict[str, Any], url: str) -> None:
-    values |= _same_for_all(values["driver"])
+    chosen = {key: values[key] for key in ("boot_interface", "deploy_interface") if values[key]}
+    values |= _same_for_all(values["driver"]) | chosen
+    if values["provision_state"] in DEPLOYING:
+        values["deploy_step"] = {"interface": "deploy", "step": values["step"]}
+    elif values["provision_state"] in CLEANING:
+        erasing = values["intent"]["erasures"][0] if values["step"] == Step.ERASE else None
+        values["clean_step"] = {"interface": "deploy", "step": erasing or values["step"]}
     values["ports"], values["states"] = link(f"{url}/ports"), link(f"{url}/states")
     if info := values["instance_info"]:
         values["instance_info"] = {
-            key: MASK if key in _PRIVATE or SECRET_KEY.search(key) else each for key, each in info.items()
+            key: MASK if is_instance_secret(key, each) else each for key, each in info.items()
         }
     values["portgroups"] = link(f"{url}/portgroups")
     if values["provision_state"] == Provision.AVAILABLE and call.version < (1, 2):

@@ -1,22 +1,24 @@
 """Asking for a node's provision state, power state and maintenance."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from inventory_api import enrolment, nodes, provisioning, replacement
+from inventory_api import enrolment, nodes, provisioning, replacement, verbs
 from inventory_api.api.node_models import NODES, Node, NodeStates
 from inventory_api.api.nodes import READ, UPDATE
+from inventory_api.deploying import requests
+from inventory_api.deploying.erasures import Erasure
 from inventory_api.fields import Mac, Reason
 from inventory_api.states import Intent, Power
 from rackwright_common.auth.rules import ADMIN, Rule
-from rackwright_common.errors import NotAcceptable
+from rackwright_common.errors import Invalid, NotAcceptable
 from rackwright_common.http.call import Call
 from rackwright_common.http.models import Input, Label, LenientInput, Positive
-from rackwright_common.http.routes import Plain, Routes
+from rackwright_common.http.routes import LARGE_BODY_LIMIT, Plain, Routes
 from rackwright_common.http.versions import Since, Version
 
-SET_PROVISION = Rule("baremetal:node:set_provision_state", ADMIN, "Manage, inspect and provide a node.")
+SET_PROVISION = Rule("baremetal:node:set_provision_state", ADMIN, "Manage, inspect, deploy and clean a node.")
 SET_POWER = Rule("baremetal:node:set_power_state", ADMIN, "Power a node on and off.")
 routes = Routes()
 
@@ -24,14 +26,32 @@ _FIRST_VERSIONS = {
     **dict.fromkeys(("manage", "provide"), Version(1, 4)),
     "inspect": Version(1, 6),
     "abort": Version(1, 13),
+    "clean": Version(1, 15),
+    "adopt": Version(1, 17),
     **dict.fromkeys(("soft power off", "soft rebooting"), Version(1, 27)),
 }
 
 
+_FIELDS_OF_VERBS = {"configdrive": ("active", "rebuild"), "clean_steps": ("clean",)}
+_UNSUPPORTED = ("deploy_steps", "runbook", "disable_ramdisk")
+
+
+class CleanStep(Input):
+    interface: Literal["deploy"]
+    step: Erasure
+    args: Annotated[dict[str, Any], Field(max_length=0)] | None = None
+    priority: int | None = None  # They run in the order given, as in Ironic.
+
+
 class ProvisionRequest(LenientInput):
-    """The other fields belong to verbs that are refused by name."""
+    """Any other field belongs to a verb that is refused by name."""
 
     target: Label
+    configdrive: dict[str, Any] | str | None = None
+    clean_steps: list[CleanStep] | None = Field(default=None, max_length=16)
+    deploy_steps: Any = None
+    runbook: Any = None
+    disable_ramdisk: Any = None
 
 
 class PowerRequest(Input):
@@ -60,11 +80,20 @@ def show_states(call: Call, ident: str) -> Plain[NodeStates]:
     return Plain({name: shown[name] for name in NodeStates.model_fields if name in shown})
 
 
-@routes.put("/v1/nodes/<ident>/states/provision", SET_PROVISION, status=202)
+@routes.put("/v1/nodes/<ident>/states/provision", SET_PROVISION, status=202, body_limit=LARGE_BODY_LIMIT)
 def set_provision_state(call: Call, ident: str, body: ProvisionRequest) -> None:
     _check_version(call, body.target)
+    for name, targets in _FIELDS_OF_VERBS.items():
+        if getattr(body, name) and body.target not in targets:
+            raise Invalid(f"{name}: this goes only with the target {' or '.join(targets)}.")
+    if given := [name for name in _UNSUPPORTED if getattr(body, name)]:
+        raise Invalid(f"{given[0]}: this is not supported.")
+    steps = [each.step for each in body.clean_steps or ()]
     with call.db.write() as conn:
-        provisioning.request_state(conn, call.conf, nodes.get_to_change(conn, ident), body.target)
+        node = nodes.get_to_change(conn, ident)
+        verbs.carry_out(
+            conn, call.runtime, node, verbs.Request(body.target, requests.Wishes(body.configdrive), steps)
+        )
 
 
 @routes.put("/v1/nodes/<ident>/states/power", SET_POWER, status=202)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from inventory_api import conductors, driver_secrets, enrolment, node_search, nodes
+from inventory_api import conductors, drivers, enrolment, node_search, node_secrets, nodes
 from inventory_api.api.node_models import NODES, NewNode, Node, NodeChanges, NodeList, NodeQuery
 from inventory_api.api.wire import FieldQuery, link
 from inventory_api.states import Provision
@@ -55,7 +55,8 @@ def list_nodes(call: Call, query: NodeQuery) -> Plain[NodeList]:
 
 @routes.post("/v1/nodes", CREATE, status=201)
 def create_node(call: Call, body: NewNode) -> Plain[Node]:
-    fields = body.columns() | driver_secrets.seal(call.runtime.vault, body.driver_info, {})
+    fields = body.columns() | node_secrets.seal(call.runtime.vault, body.driver_info, {})
+    fields |= node_secrets.seal_instance_info(call.runtime.vault, body.instance_info, None)
     if call.version < (1, 11):  # The state `enroll` came with 1.11.
         fields["provision_state"] = Provision.AVAILABLE
     with call.db.write() as conn:
@@ -77,9 +78,10 @@ def update_node(call: Call, ident: str, query: UpdateQuery, body: Patch) -> Plai
         raise Invalid(f"/traits: set these at /v1/nodes/{ident[:255]}/traits.")
     with call.db.write() as conn:
         node = nodes.get_to_change(conn, ident)
-        current = node._asdict() | ({"inspect_interface": None} if query.reset_interfaces else {})
+        current = node._asdict() | dict.fromkeys(drivers.CHOSEN if query.reset_interfaces else ())
         settings = patched(NodeChanges, current, body, call.version)
-        sealed = driver_secrets.seal(call.runtime.vault, settings.driver_info, node.sealed_secrets)
+        sealed = node_secrets.seal(call.runtime.vault, settings.driver_info, node.sealed_secrets)
+        sealed |= node_secrets.seal_instance_info(call.runtime.vault, settings.instance_info, node)
         named = [operation.path.removeprefix("/driver_info/") for operation in body]
         return NODES.one(call, enrolment.edit(conn, node, settings.columns() | sealed, confirmed=named))
 

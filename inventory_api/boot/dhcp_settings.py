@@ -111,5 +111,7 @@ def for_site(conf: cfg.ConfigOpts, base: str, style: str) -> str:
         f"# pxelinux.cfg/default, with {kernel} and {ramdisk} beside pxelinux.0. Every machine "
         "that reads it\n"
         "# boots the ramdisk, so offer it only to those that should.\ndefault inspect\nlabel inspect\n"
-        f"kernel {kernel}\nappend initrd={ramdisk} {scripts.kernel_arguments(conf, base)}\nipappend 2\n"
+        f"kernel {kernel}\nappend initrd={ramdisk} "
+        f"{scripts.kernel_arguments(conf, base, None, for_all=True)}\n"
+        "ipappend 2\n"
     )

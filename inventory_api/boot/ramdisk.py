@@ -13,20 +13,23 @@ from pathlib import Path
 
 from rackwright_common.errors import SetupError
 
-KERNEL, INITRAMFS = "ipa.kernel", "ipa.initramfs"
+KERNEL, INITRAMFS, BOOTLOADER = "ipa.kernel", "ipa.initramfs", "ipa.bootloader"
 AGENT = "ironic-python-agent==13.0.0"
 
 _PROGRAMS = {"debootstrap": "debootstrap", "cpio": "cpio", "zstd": "zstd", "chroot": "coreutils"}
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+_UEFI_NAMES = {"amd64": "x64", "arm64": "aa64"}
 _PACKAGES = (
     "python3 udev kmod iproute2 busybox procps pciutils lshw dmidecode ethtool ipmitool util-linux "
-    "hdparm smartmontools nvme-cli mdadm ca-certificates firmware-bnx2 firmware-bnx2x firmware-qlogic"
+    "hdparm smartmontools nvme-cli mdadm ca-certificates firmware-bnx2 firmware-bnx2x firmware-qlogic "
+    "parted gdisk qemu-utils dosfstools mtools efibootmgr bsdextrautils psmisc"
 )
 # What a server needs to reach its network, disks and BMC. What these depend on is kept too.
 _WANTED_MODULES = re.compile(
     r"kernel/(drivers/(net/(ethernet|phy|mdio|virtio_net|vmxnet3|hyperv)|scsi|nvme/host|ata|block|virtio|md|pci"
     r"|char/ipmi|message|acpi|usb/(host|storage)|hid/(usbhid|hid-generic)|i2c/busses/i2c-i801"
-    r"|infiniband/(hw/mlx|ulp/ipoib))|net/8021q|crypto/crc|lib/|fs/efivarfs)"
+    r"|infiniband/(hw/mlx|ulp/ipoib))|net/8021q|crypto/crc|lib/"
+    r"|fs/(efivarfs|isofs|fat|nls/nls_(cp437|ascii|utf8|iso8859-1\.)))"
 )
 _UNNEEDED = (
     "usr/share/doc usr/share/man usr/share/locale usr/share/info var/cache var/lib/apt etc/apt "
@@ -47,7 +50,7 @@ class Recipe:
 
 
 def build(recipe: Recipe, output: Path, say: Callable[[str], object]) -> None:
-    """Write KERNEL and INITRAMFS into `output`. Packages are installed only in a throwaway root."""
+    """Write the three files into `output`. Packages are installed only in a throwaway root."""
     architecture = _check_machine()
     try:
         output.mkdir(parents=True, exist_ok=True)
@@ -64,6 +67,7 @@ def build(recipe: Recipe, output: Path, say: Callable[[str], object]) -> None:
         _run("debootstrap", *options, recipe.suite, root, recipe.mirror)
         say("Adding the kernel.")
         _add_kernel(root, architecture, folder / KERNEL)
+        _make_bootloader(root, architecture, folder / BOOTLOADER)
         say(f"Installing {recipe.agent}.")
         _add_agent(root, recipe.agent)
         say("Packing.")
@@ -75,7 +79,7 @@ def build(recipe: Recipe, output: Path, say: Callable[[str], object]) -> None:
             (root / "etc" / copied_from_this_machine).unlink(missing_ok=True)
         pack = 'find . -print0 | cpio --null --create --format=newc --quiet | zstd -q -9 -T0 -o "$0"'
         _run("bash", "-o", "pipefail", "-c", pack, folder / INITRAMFS, folder=root)
-        for made in (KERNEL, INITRAMFS):
+        for made in (KERNEL, INITRAMFS, BOOTLOADER):
             (folder / made).replace(output / made).chmod(0o644)
 
 
@@ -95,9 +99,7 @@ def _add_kernel(root: Path, architecture: str, target: Path) -> None:
     depends = _run("chroot", root, "apt-cache", "depends", f"linux-image-{architecture}")
     if not (package := re.search(r"Depends: (linux-image-\S+)", depends)):
         raise SetupError(f"The mirror has no linux-image-{architecture}.")
-    unpack = 'cd /tmp && apt-get download "$0" && dpkg-deb --extract "$0"_*.deb kernel && rm "$0"_*.deb'
-    _run("chroot", root, "sh", "-c", unpack, package[1])
-    unpacked = root / "tmp/kernel"
+    unpacked = _unpack(root, package[1])
     next(unpacked.glob("boot/vmlinuz-*")).replace(target)
     found = next(unpacked.glob("**/lib/modules/*"))
     (root / "usr/lib/modules").mkdir(exist_ok=True)
@@ -109,6 +111,23 @@ def _add_kernel(root: Path, architecture: str, target: Path) -> None:
     for module in {row[0] for row in rows} - kept:
         (modules / module).unlink()
     _run("chroot", root, "depmod", modules.name)
+
+
+def _make_bootloader(root: Path, architecture: str, target: Path) -> None:
+    """An EFI system partition for virtual media, with the GRUB that Debian builds for its own CDs."""
+    unpacked, name = _unpack(root, f"grub-efi-{architecture}-bin"), _UEFI_NAMES[architecture]
+    if not (grub := next(unpacked.glob(f"**/gcd{name}.efi"), None)):
+        grub = next(_unpack(root, f"grub-efi-{architecture}-unsigned").glob(f"**/gcd{name}.efi"))
+    make = 'mkfs.vfat -C /tmp/esp 8192 && mmd -i /tmp/esp ::EFI ::EFI/BOOT && mcopy -i /tmp/esp "$0" "$1"'
+    _run("chroot", root, "sh", "-c", make, f"/{grub.relative_to(root)}", f"::EFI/BOOT/BOOT{name.upper()}.EFI")
+    (root / "tmp/esp").replace(target)
+    shutil.rmtree(unpacked)
+
+
+def _unpack(root: Path, package: str) -> Path:
+    unpack = 'cd /tmp && apt-get download "$0" && dpkg-deb --extract "$0"_*.deb unpacked && rm "$0"_*.deb'
+    _run("chroot", root, "sh", "-c", unpack, package)
+    return root / "tmp/unpacked"
 
 
 def _add_agent(root: Path, requirement: str) -> None:
@@ -126,6 +145,9 @@ def _add_agent(root: Path, requirement: str) -> None:
     compiling = "-m", "compileall", "-qq", "-j0", "--invalidation-mode=unchecked-hash", "/opt/ipa"
     subprocess.run(["chroot", root, "python3", *compiling], check=False, capture_output=True)
     (root / "etc/ironic-python-agent.conf").write_text(_AGENT_CONFIG)
+    for command in ("reboot", "poweroff"):  # There is no init system to ask.
+        (root / "usr/sbin" / command).write_text(f"#!/bin/sh\nexec busybox {command} -f\n")
+        (root / "usr/sbin" / command).chmod(0o755)
     shutil.copyfile(Path(__file__).with_name("ramdisk_init.sh"), root / "init")
     (root / "init").chmod(0o755)
 

@@ -23,7 +23,8 @@ mount -t tmpfs run /run
 /lib/systemd/systemd-udevd --daemon
 udevadm trigger --action=add
 udevadm settle
-modprobe -q -a ipmi_si ipmi_ssif ipmi_devintf
+modprobe -q -a ipmi_si ipmi_ssif ipmi_devintf isofs vfat efivarfs
+[ -d /sys/firmware/efi ] && mount -t efivarfs efivarfs /sys/firmware/efi/efivars
 
 BOOT_MAC=$(sed -n 's/.*BOOTIF=\(01-\)\{0,1\}\([^ ]\{17\}\).*/\2/p' /proc/cmdline | tr A-F- a-f:)
 export BOOT_MAC

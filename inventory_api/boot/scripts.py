@@ -6,10 +6,12 @@ import sqlalchemy as sa
 from oslo_config import cfg
 
 from inventory_api import images
+from inventory_api.states import CLEANING, DEPLOYING
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import NotFound
 
 PARTS = {"kernel": "deploy_kernel", "ramdisk": "deploy_ramdisk"}
+RAMDISK_API = "/ramdisk"
 _URL = re.compile(r"https?://[\w.:/%~+=?\[\]-]+")
 
 
@@ -31,7 +33,7 @@ def for_machine(conn: sa.Connection, conf: cfg.ConfigOpts, base: str, mac: str, 
         else:
             image(conn, conf, part, node)
             urls[part] = f"{base}/boot/{spelled}/{part}"
-    arguments = kernel_arguments(conf, base, node.driver_info.get("kernel_append_params") if node else None)
+    arguments = kernel_arguments(conf, base, node)
     return (
         "#!ipxe\n:again\nimgfree\n"
         f"kernel --timeout 60000 {urls['kernel']} initrd=ramdisk BOOTIF={mac} {arguments} || goto pause\n"
@@ -41,13 +43,16 @@ def for_machine(conn: sa.Connection, conf: cfg.ConfigOpts, base: str, mac: str, 
     )
 
 
-def kernel_arguments(conf: cfg.ConfigOpts, base: str, appended: object = None) -> str:
-    usual = conf.pxe.kernel_append_params
-    more = usual if appended is None else str(appended).replace("%default%", usual)
+def kernel_arguments(conf: cfg.ConfigOpts, base: str, node: Row | None, *, for_all: bool = False) -> str:
+    """`for_all` is for a boot server that cannot tell an inspection from a deploy."""
+    usual, own = conf.pxe.kernel_append_params, node.driver_info.get("kernel_append_params") if node else None
+    more = usual if own is None else str(own).replace("%default%", usual)
     collectors = ",".join(conf.pxe.collectors)
-    return _plain(
-        f"ipa-inspection-callback-url={base}/v1/continue ipa-inspection-collectors={collectors} {more}"
-    )
+    reporting = f"ipa-inspection-callback-url={base}/v1/continue ipa-inspection-collectors={collectors}"
+    obeying = f"ipa-api-url={base}{RAMDISK_API}"
+    if node and node.provision_state in (*DEPLOYING, *CLEANING):
+        return _plain(f"{obeying} {more}")
+    return _plain(f"{reporting} {obeying * for_all} {more}")
 
 
 def image(conn: sa.Connection, conf: cfg.ConfigOpts, part: str, node: Row | None) -> Row:

@@ -5,11 +5,13 @@ from typing import Any
 
 from inventory_api.drivers import ipmi, redfish
 from inventory_api.drivers.interface import Driver, described
+from rackwright_common.db.columns import Row
 from rackwright_common.errors import Invalid, did_you_mean
 
 __all__ = ["Driver"]
 
-MANUAL = "manual-management"
+MANUAL, VIRTUAL_MEDIA = "manual-management", "redfish-virtual-media"
+CHOSEN = ("inspect_interface", "boot_interface", "deploy_interface")  # The driver decides the others.
 BOOT_PROPERTIES = {
     "deploy_kernel": "An image or an HTTP URL, in place of [conductor] deploy_kernel. Optional.",
     "deploy_ramdisk": "An image or an HTTP URL, in place of [conductor] deploy_ramdisk. Optional.",
@@ -35,12 +37,14 @@ ALL = {
         tuple(redfish.BOOT_DEVICES),
         redfish.check,
         redfish.RedfishBmc,
+        {"boot": VIRTUAL_MEDIA},
     ),
     MANUAL: Driver(_IN_BAND, _COMMON | {"management": "noop", "power": "fake"}, has_power=False),
     "fake-hardware": Driver(
         ("fake", *_IN_BAND),
         _COMMON | dict.fromkeys(("boot", "deploy", "management", "power"), "fake"),
         boot_devices=("pxe", "disk", "cdrom", "bios", "safe"),
+        alternatives={"boot": "ipxe", "deploy": "direct"},
     ),
 }
 # A node keeps the name that it was enrolled with.
@@ -59,13 +63,23 @@ def named(name: str) -> Driver:
     raise Invalid(f"driver: {name[:80]} is not supported. {advice}")
 
 
-def chosen(name: str, inspect_interface: str | None) -> tuple[str, str]:
-    """The driver and its inspect interface, checked. `inspector` is the old name of `agent`."""
-    offered = named(name).inspect_interfaces
-    interface = "agent" if inspect_interface == "inspector" else inspect_interface or offered[0]
-    if interface not in offered:
-        raise Invalid(f"inspect_interface: the driver {name} has only {', '.join(offered)}.")
-    return name, interface
+def chosen(fields: Mapping[str, Any]) -> dict[str, str | None]:
+    """The columns for a node's interfaces, checked. `inspector` is the old name of `agent`."""
+    driver, columns = named(fields["driver"]), dict[str, str | None]()
+    for key in CHOSEN:
+        offered = driver.offered(key.removesuffix("_interface"))
+        name = "agent" if fields.get(key) == "inspector" else fields.get(key) or offered[0]
+        if name not in offered:
+            raise Invalid(
+                f"{key}: {name} is not supported. The driver {fields['driver']} has {', '.join(offered)}."
+            )
+        # So that a change of the driver needs no change of those two.
+        columns[key] = None if name == offered[0] and key != "inspect_interface" else name
+    return columns
+
+
+def pretends_to_deploy(node: Row) -> bool:
+    return (node.deploy_interface or named(node.driver).interfaces["deploy"]) == "fake"
 
 
 def names_host(key: str) -> bool:

@@ -47,6 +47,9 @@ class Bmc(Protocol):
 
     def set_boot_device(self, device: str, *, persistent: bool, uefi: bool) -> None: ...
 
+    def change_media(self, url: str | None) -> None:
+        """Put this image in the virtual CD drive, or empty it."""
+
     def signals(self) -> Signals: ...
 
     def report(self) -> dict[str, Any]:
@@ -63,7 +66,14 @@ class Driver:
     boot_devices: tuple[str, ...] = ()
     check: Callable[[Mapping[str, Any]], object] | None = None  # Raises Invalid for unusable driver_info.
     bmc: Callable[[Runtime, Mapping[str, Any]], Bmc] | None = None
+    alternatives: Mapping[str, str] = field(default_factory=dict)  # To some of `interfaces`.
     has_power: bool = True  # With no BMC, it only keeps the state that was asked for.
+
+    def offered(self, kind: str) -> list[str]:
+        """The default is first."""
+        if kind == "inspect":
+            return list(self.inspect_interfaces)
+        return [each[kind] for each in (self.interfaces, self.alternatives) if kind in each]
 
 
 def described(access: type[BaseModel]) -> dict[str, str]:

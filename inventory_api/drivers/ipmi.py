@@ -93,6 +93,9 @@ class IpmiBmc:
         flags = _VALID | _PERSISTENT * persistent | _UEFI * uefi
         self._command("set the boot device", _SET_BOOT, [_BOOT_FLAGS, flags, BOOT_DEVICES[device], 0, 0, 0])
 
+    def change_media(self, url: str | None) -> None:
+        raise Invalid("IPMI has no virtual media. Use the driver redfish.")
+
     def signals(self) -> Signals:
         found = self._ask("read the machine's identity", {"identify": True})
         return Signals.of(serial=found["serial"], bmc_addresses=found["addresses"])

@@ -94,6 +94,14 @@ class RedfishBmc:
         with self._explained("set the boot device"):
             self._system.set_system_boot_options(sushy.BootSource(BOOT_DEVICES[device]), lasts)
 
+    def change_media(self, url: str | None) -> None:
+        with self._explained("insert the virtual CD" if url else "eject the virtual CD"):
+            drive = self._cd_drive()
+            if drive.inserted:
+                drive.eject_media()
+            if url:
+                drive.insert_media(url)
+
     def report(self) -> dict[str, Any]:
         from sushy import exceptions
 
@@ -131,6 +139,19 @@ class RedfishBmc:
         with suppress(OSError):
             addresses = [entry[4][0] for entry in socket.getaddrinfo(urlsplit(self.address).hostname, None)]
         return Signals.of(macs=macs, serial=serial, bmc_addresses=addresses)
+
+    def _cd_drive(self) -> Any:
+        """Redfish has moved the drives from the manager to the system, and BMCs have them in either."""
+        for owner in self._media_owners():
+            for drive in owner.virtual_media.get_members() if "VirtualMedia" in owner.json else ():
+                if {"CD", "DVD"} & set(drive.json.get("MediaTypes") or ()):
+                    return drive
+        raise LookupError("it has no virtual CD drive. It may need a licence for that.")
+
+    def _media_owners(self) -> Iterator[Any]:
+        yield self._system
+        if self._system.json.get("Links", {}).keys() & {"ManagedBy", "Managers"}:
+            yield from self._system.managers
 
     @functools.cached_property
     def _system(self) -> Any:

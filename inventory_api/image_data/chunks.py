@@ -82,6 +82,11 @@ def _sweep(run: Run) -> Outcome:
 RECONCILER = Reconciler(_SWEEP, _sweep)
 
 
+def head(conn: sa.Connection, data_id: str, size: int) -> bytes:
+    start = sa.select(sa.func.substr(image_chunks.c.content, 1, size)).filter_by(data_id=data_id, number=0)
+    return bytes(conn.scalar(start) or b"")
+
+
 def opened(runtime: Runtime, image: Row) -> BinaryIO:
     """A hidden image, such as a disk on its way to another host, is read once and so is not cached."""
     return io.BufferedReader(

@@ -58,8 +58,8 @@ def build(output: Path, suite: str, mirror: str, agent: str, packages: tuple[str
     """
     building.build(building.Recipe(suite, mirror, agent, packages), output, click.echo)
     click.echo(
-        f"Wrote {building.KERNEL} and {building.INITRAMFS} in {output}. Next: rackwright ramdisk "
-        f"upload {output}"
+        f"Wrote {building.KERNEL}, {building.INITRAMFS} and {building.BOOTLOADER} in {output}. "
+        f"Next: rackwright ramdisk upload {output}"
     )
 
 
@@ -87,6 +87,10 @@ def upload(client: "Client", paths: tuple[Path, ...]) -> None:
             # The kernel is last, so that the two belong together for all but a moment.
             for image_id, file in ((created[1], initramfs), (created[0], kernel)):
                 client.request("image", "PUT", f"/v2/images/{image_id}/file", data=file)
+        if len(paths) < 2 and (loader := files[0].with_name(building.BOOTLOADER)).exists():
+            names[loader.name] = "raw"
+            created.append(client.call("image", "POST", "/v2/images", {"name": loader.name})["id"])
+            client.request("image", "PUT", f"/v2/images/{created[-1]}/file", data=loader.read_bytes())
     except OSError as error:
         raise SetupError(
             f"Cannot read {error.filename}: {error.strerror}. Run 'rackwright ramdisk build' first."

@@ -8,6 +8,7 @@ import click
 
 from rackwright.cli import output
 from rackwright.cli.contexts import as_json, with_client
+from rackwright.cli.node_deploy import deploy
 from rackwright.cli.node_import import import_nodes
 from rackwright_common.errors import SetupError
 
@@ -17,9 +18,9 @@ if TYPE_CHECKING:
 _INTROSPECTION = "baremetal-introspection"
 
 
-@click.group(commands=[import_nodes])
+@click.group(commands=[import_nodes, deploy])
 def node() -> None:
-    """Import machines, compare their hardware, and accept repairs.
+    """Import and deploy machines, compare their hardware, and accept repairs.
 
     The rest is under 'openstack baremetal'.
     """

@@ -1,18 +1,24 @@
 """The demo's beginning: from unknown machines to hosts."""
 
+import platform
+import tempfile
+from pathlib import Path
 from typing import Any
 
+from inventory_api.boot import ramdisk
+from rackwright.bundles import packing
 from rackwright.cli import output
 from rackwright.cli.host import print_hosts
 from rackwright.client import Client
 from rackwright.demo.narrator import INDENT, DemoFailed, Narrator
-from rackwright.simulator import hardware
+from rackwright.simulator import disks, hardware
 from rackwright.simulator.rack import Machine, Rack
 
 ZONES = ("east", "west")
 GPU_POOL = "gpu-pool"
 _MODELS = (hardware.H100_SERVER, hardware.L4_SERVER, hardware.CPU_SERVER)
 _ROWS_SHOWN = 12
+_IMAGE = "made-up-linux"
 
 
 def build(rack: Rack, size: int) -> dict[str, list[Machine]]:
@@ -39,7 +45,9 @@ def inspect(narrator: Narrator, client: Client, rack: Rack) -> None:
         ("inspect", "manageable", "Inspected and powered off"),
         ("provide", "available", "Available"),
     ):
-        _request(narrator, client, rack, label, "provision", verb, state)
+        for machine in rack.machines:
+            client.call("baremetal", "PUT", f"/v1/nodes/{machine.name}/states/provision", {"target": verb})
+        _await(narrator, client, rack, label, state)
     ports = {
         port["node_uuid"]: port["address"] for port in client.each("baremetal", "/v1/ports/detail", "ports")
     }
@@ -56,15 +64,22 @@ def inspect(narrator: Narrator, client: Client, rack: Rack) -> None:
 
 
 def join(narrator: Narrator, client: Client, rack: Rack, zones: dict[str, list[Machine]]) -> None:
-    narrator.chapter("Join as hosts (real agents on simulated sysfs; no OS is installed)")
-    _request(narrator, client, rack, "Powered on", "power", "power on", "power on")
+    narrator.chapter(
+        "Deploy and join (simulated ramdisks and disks; real downloads, config drives and agents)"
+    )
+    _upload_image_and_agent(client)
+    narrator.say(
+        f"Each disk gets the image {_IMAGE}, and a config drive with a join token for that machine alone."
+    )
     for zone in zones:
         _aggregate(client, f"rack-{zone}", zone, rack=f"rack-{zone}")
     _aggregate(client, GPU_POOL, None, require_highstate="true")
     for zone, machines in zones.items():
         for machine in machines:
             terms = {"enable": True, "aggregates": [f"rack-{zone}", *[GPU_POOL] * bool(machine.model.gpus)]}
-            machine.start_agent(client.call("identity", "POST", "/hosts/tokens", terms)["token"])
+            order = {"image": _IMAGE, "join": terms}
+            client.call("baremetal", "POST", f"/v1/nodes/{machine.name}/deployment", order)
+    _await(narrator, client, rack, "Written, and booted from disk", "active")
 
     def reporting() -> int:
         if failure := next((machine.failure for machine in rack.machines if machine.failure), None):
@@ -78,7 +93,7 @@ def join(narrator: Narrator, client: Client, rack: Rack, zones: dict[str, list[M
 
     narrator.wait("Joined and reporting CPUs, memory, disk and GPUs", len(rack.machines), reporting)
     narrator.say(
-        f"Each host is linked to its node, now active. Aggregates make the zones {' and '.join(zones)}."
+        f"Each host is linked to its node and its hardware. Aggregates make the zones {' and '.join(zones)}."
     )
     print_hosts(_hosts(client)[:_ROWS_SHOWN], INDENT)
 
@@ -91,17 +106,22 @@ def _aggregate(client: Client, name: str, zone: str | None, **metadata: str) -> 
     )
 
 
-def _request(
-    narrator: Narrator, client: Client, rack: Rack, label: str, kind: str, target: str, state: str
-) -> None:
-    for machine in rack.machines:
-        client.call("baremetal", "PUT", f"/v1/nodes/{machine.name}/states/{kind}", {"target": target})
+def _upload_image_and_agent(client: Client) -> None:
+    """The simulated machines read the boot script, but run neither the kernel nor the bundle."""
+    for name in (ramdisk.KERNEL, ramdisk.INITRAMFS, _IMAGE):
+        image = client.call("image", "POST", "/v2/images", {"name": name})["id"]
+        client.request("image", "PUT", f"/v2/images/{image}/file", data=disks.image(2**20))
+    with tempfile.TemporaryDirectory() as folder:
+        packing.pack(packing.Recipe(platform.machine(), None, None), bundle := Path(folder, "bundle"))
+        client.request("identity", "PUT", f"/bundles/{platform.machine()}", data=bundle.read_bytes())
 
+
+def _await(narrator: Narrator, client: Client, rack: Rack, label: str, state: str) -> None:
     def arrived() -> int:
         nodes = _nodes(client)
         if failed := next((node for node in nodes if node["last_error"]), None):
             raise DemoFailed(f"Node {failed['name']} failed: {failed['last_error']}")
-        return sum(node[f"{kind}_state"] == state for node in nodes)
+        return sum(node["provision_state"] == state for node in nodes)
 
     narrator.wait(label, len(rack.machines), arrived)
 

@@ -37,7 +37,7 @@ def run(*, keep: bool, state_dir: Path | None, listen: str | None, size: int) ->
                 "Real: all services and APIs, the collector, the agents, the state engine and the scheduler."
             )
             narrator.say(
-                f"Simulated: {size} machines, with their Redfish BMCs, network boot, sysfs and GPUs."
+                f"Simulated: {size} machines, with their Redfish BMCs, network boot, disks, sysfs and GPUs."
             )
             this_machine.show(narrator)
             walk(narrator, Client(clouds.find(None, folder)), rack, size)

@@ -28,8 +28,9 @@ def join(
     if (known := host_access.holder(conn, credential)) and known.host_uuid:
         return hosts.get(conn, known.host_uuid)
     terms = host_access.spend_join_token(conn, token)
-    if terms.rejoin_host_uuid:
-        host = hosts.get(conn, terms.rejoin_host_uuid)
+    deployed = adoption.deployed_as(conn, terms.node_uuid, signals) if terms.node_uuid else None
+    if returning := deployed.host_uuid if deployed else terms.rejoin_host_uuid:
+        host = hosts.get(conn, returning)
         adoption.readopt(conn, host, signals)
         stopping.abandon(conn, host.uuid)
         standing.start_over(conn, host)

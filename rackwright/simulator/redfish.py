@@ -1,12 +1,13 @@
-"""Redfish BMCs on loopback: as much of the protocol as power, boot device and identity need."""
+"""Redfish BMCs on loopback: as much of the protocol as power, booting and identity need."""
 
 import base64
-import json
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+
+from rackwright.simulator.json_server import JsonHandler, JsonServer
 
 _SYSTEMS = "/redfish/v1/Systems"
 _USERNAME = "operator"
@@ -19,17 +20,26 @@ class System:
     serial: str
     macs: list[str]
     on_network_boot: Callable[[], None] = lambda: None
+    on_other_boot: Callable[[str | None], None] = lambda cd: None  # From the CD at this URL, or the disk.
+    on_power_off: Callable[[], None] = lambda: None
+    around_change: Callable[[str], AbstractContextManager[object]] = nullcontext  # For tests to hold one up.
     powered: bool = False
     boot_override: str = "None"
+    cd: str | None = None
     commands: list[str] = field(default_factory=list)  # All that it was told to do, in order.
 
     def reset(self, kind: str) -> None:
         self.commands.append(kind)
         was_on, self.powered = self.powered, kind == "On"
         if self.powered and not was_on:
-            from_network, self.boot_override = self.boot_override == "Pxe", "None"
-            if from_network:
+            device, self.boot_override = self.boot_override, "Hdd" if self.boot_override == "Hdd" else "None"
+            if device == "Pxe":
                 threading.Thread(target=self.on_network_boot, daemon=True).start()
+            else:
+                cd = self.cd if device == "Cd" else None
+                threading.Thread(target=self.on_other_boot, args=(cd,), daemon=True).start()
+        elif was_on and not self.powered:
+            self.on_power_off()
 
     def documents(self) -> dict[str, dict[str, Any]]:
         path = f"{_SYSTEMS}/{self.name}"
@@ -47,27 +57,37 @@ class System:
             "PowerState": "On" if self.powered else "Off",
             "Boot": {
                 "BootSourceOverrideTarget": self.boot_override,
-                "BootSourceOverrideTarget@Redfish.AllowableValues": ["None", "Pxe", "Hdd"],
+                "BootSourceOverrideTarget@Redfish.AllowableValues": ["None", "Pxe", "Hdd", "Cd"],
             },
             "EthernetInterfaces": {"@odata.id": f"{path}/EthernetInterfaces"},
+            "VirtualMedia": {"@odata.id": f"{path}/VirtualMedia"},
             "Actions": {"#ComputerSystem.Reset": reset},
+        }
+        drive = f"{path}/VirtualMedia/Cd"
+        actions = {
+            f"#VirtualMedia.{name}": {"target": f"{drive}/{name}"} for name in ("InsertMedia", "EjectMedia")
         }
         return {
             path: system,
+            f"{path}/VirtualMedia": {"Members": [{"@odata.id": drive}]},
+            drive: {
+                "Id": "Cd",
+                "Name": "CD",
+                "MediaTypes": ["CD"],
+                "Inserted": bool(self.cd),
+                "Actions": actions,
+            },
             f"{path}/EthernetInterfaces": {"Members": [{"@odata.id": nic} for nic in nics]},
             **nics,
         }
 
 
-class RedfishServer(ThreadingHTTPServer):
+class RedfishServer(JsonServer):
     """One port answers for many systems, each with its own password, as a blade chassis does."""
 
-    request_queue_size = 256
-
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
         self.systems: dict[str, System] = {}
-        threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
+        super().__init__(_Handler)
 
     def add(self, system: System) -> dict[str, str]:
         """Returns the driver_info that reaches it."""
@@ -79,65 +99,53 @@ class RedfishServer(ThreadingHTTPServer):
             "redfish_password": system.password,
         }
 
-    def close(self) -> None:
-        self.shutdown()
-        self.server_close()
 
-
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(JsonHandler):
     server: RedfishServer
 
-    def do_GET(self) -> None:
+    def do_GET(self) -> None:  # noqa: N802
         path = self.path.rstrip("/")
         if path == "/redfish/v1":
-            self._reply(
+            self.reply(
                 200, {"Id": "RootService", "RedfishVersion": "1.6.0", "Systems": {"@odata.id": _SYSTEMS}}
             )
         elif path == _SYSTEMS:
-            self._reply(
+            self.reply(
                 200, {"Members": [{"@odata.id": f"{_SYSTEMS}/{name}"} for name in self.server.systems]}
             )
         elif system := self._system():
             document = system.documents().get(path)
-            self._reply(200 if document else 404, document)
+            self.reply(200 if document else 404, document)
 
-    def do_PATCH(self) -> None:
-        body = self._body()
+    def do_PATCH(self) -> None:  # noqa: N802
+        body = self.body()
         if system := self._system():
-            system.boot_override = body["Boot"]["BootSourceOverrideTarget"]
-            system.commands.append(system.boot_override)
-            self._reply(204)
+            with system.around_change(target := body["Boot"]["BootSourceOverrideTarget"]):
+                system.boot_override = target
+                system.commands.append(target)
+            self.reply(204)
 
-    def do_POST(self) -> None:
-        body = self._body()
+    def do_POST(self) -> None:  # noqa: N802
+        body = self.body()
         if system := self._system():
-            system.reset(body["ResetType"])
-            self._reply(204)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """The default prints every request."""
+            with system.around_change(action := body.get("ResetType") or self.path.rpartition("/")[2]):
+                if "ResetType" in body:
+                    system.reset(action)
+                else:
+                    system.cd = body.get("Image")
+                    system.commands.append(action)
+            self.reply(204)
 
     def _system(self) -> System | None:
         """Replies with the refusal if it returns None."""
         system = self.server.systems.get(self.path.removeprefix(f"{_SYSTEMS}/").partition("/")[0])
         if system is None:
-            self._reply(404)
+            self.reply(404)
         elif (
             self.headers["Authorization"]
             != "Basic " + base64.b64encode(f"{_USERNAME}:{system.password}".encode()).decode()
         ):
-            self._reply(401)
+            self.reply(401)
         else:
             return system
         return None
-
-    def _body(self) -> Any:
-        return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-
-    def _reply(self, status: int, document: object = None) -> None:
-        body = b"" if document is None else json.dumps(document).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)

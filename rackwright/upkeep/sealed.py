@@ -9,7 +9,7 @@ from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 
 from compute_api.tables import guests
 from inspector.tables import inspection_rules
-from inventory_api.tables import nodes
+from inventory_api.tables import deployments, nodes
 from rackwright_common.db.columns import Row
 from rackwright_common.db.database import Database
 from rackwright_common.key_files import Key
@@ -40,6 +40,10 @@ class _Place(NamedTuple):
 
 PLACES = (
     _Place("BMC passwords", nodes.c.sealed_secrets, nodes.c.sealed_secrets != {}),
+    _Place("nodes' instance_info", nodes.c.sealed_instance_info, nodes.c.sealed_instance_info != {}),
+    _Place("ramdisks' tokens", nodes.c.sealed_agent_token),
+    _Place("deployed images' sources", deployments.c.sealed_image),
+    _Place("config drives", deployments.c.sealed_config_drive),
     _Place("the private CA", certificate_authority.c.sealed_key),
     _Place("inspection rules", inspection_rules.c.sealed),
     _Place("guests' user data", guests.c.sealed_user_data),

@@ -21,8 +21,9 @@ def issue_join_token(
     uses: int,
     enable: bool,
     expires_at: datetime,
-    rejoin_host_uuid: str | None,
     aggregates: list[str],
+    rejoin_host_uuid: str | None = None,
+    node_uuid: str | None = None,
 ) -> str:
     secret = secret_values.new(secret_values.JOIN_TOKEN)
     terms = {
@@ -30,6 +31,7 @@ def issue_join_token(
         "enable": enable,
         "expires_at": expires_at,
         "rejoin_host_uuid": rejoin_host_uuid,
+        "node_uuid": node_uuid,
         "aggregates": aggregates,
     }
     conn.execute(join_tokens.insert(), {"digest": secret_values.digest(secret)} | terms)
@@ -56,6 +58,13 @@ def spend_join_token(conn: sa.Connection, secret: str) -> Row:
 
 def revoke_join_tokens(conn: sa.Connection) -> None:
     conn.execute(join_tokens.delete())
+
+
+def revoke_tokens_of_node(conn: sa.Connection, node_uuid: str) -> None:
+    """By their keys, since MariaDB would lock every row that it looks at."""
+    unused = sa.select(join_tokens.c.digest).filter_by(node_uuid=node_uuid).where(join_tokens.c.uses_left > 0)
+    for digest in conn.scalars(unused).all():
+        conn.execute(join_tokens.delete().filter_by(digest=digest))
 
 
 def set_credential(conn: sa.Connection, host_uuid: str, host_name: str, secret: str) -> None:

@@ -28,3 +28,5 @@ class Open:
 
 
 DISCOVERY = Open("Clients read this before they sign in.")
+# Here, because a deploy that joins also makes a token.
+ADMIT = Rule("identity:hosts:admit", ADMIN, "Make join tokens, and revoke hosts' credentials.")

@@ -80,7 +80,7 @@ class Gateway:
         if exchange.held:
             await self._hold(exchange.held, start, receive, send)
         elif exchange.file:
-            await send_file(exchange.file, start, receive, send, head=scope["method"] == "HEAD")
+            await send_file(exchange.file, scope, start, receive, send)
         else:
             await send(start)
             await send({"type": "http.response.body", "body": body})

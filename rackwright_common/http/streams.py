@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
@@ -53,13 +54,16 @@ class Download:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-async def send_file(file: BinaryIO, start: Message, receive: Receive, send: Send, *, head: bool) -> None:
+async def send_file(file: BinaryIO, scope: Message, start: Message, receive: Receive, send: Send) -> None:
     """On the event loop, so that a rack of machines fetching a ramdisk holds no thread."""
     gone = asyncio.ensure_future(hang_up(receive))
     try:
-        await send(with_length(start, file.seek(0, os.SEEK_END)))
-        file.seek(0)
-        while not head and not gone.done() and (chunk := await asyncio.to_thread(file.read, _CHUNK)):
+        start, wanted = _narrowed(start, dict(scope["headers"]).get(b"range"), file.seek(0, os.SEEK_END))
+        await send(with_length(start, len(wanted)))
+        file.seek(wanted.start)
+        left = 0 if scope["method"] == "HEAD" else len(wanted)
+        while left and not gone.done() and (chunk := await asyncio.to_thread(file.read, min(_CHUNK, left))):
+            left -= len(chunk)
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
         if not gone.done():
             await send({"type": "http.response.body"})
@@ -68,6 +72,22 @@ async def send_file(file: BinaryIO, start: Message, receive: Receive, send: Send
     finally:
         gone.cancel()
         file.close()
+
+
+def _narrowed(start: Message, header: bytes | None, size: int) -> tuple[Message, range]:
+    """To one range of bytes, if the reply offers that. HTTP lets a server ignore any other request."""
+    asked = re.fullmatch(rb"bytes=(\d{1,19})-(\d{0,19})|bytes=-(\d{1,19})", header or b"")
+    if not asked or (b"accept-ranges", b"bytes") not in start["headers"]:
+        return start, range(size)
+    first, last, tail = (int(each) if each else None for each in asked.groups())
+    wanted = range(size)[max(size - tail, 0) :] if tail is not None else range(size)[first : _after(last)]
+    status, told = (206, f"{wanted[0]}-{wanted[-1]}") if wanted else (416, "*")
+    headers = [*start["headers"], (b"content-range", f"bytes {told}/{size}".encode())]
+    return start | {"status": status, "headers": headers}, wanted
+
+
+def _after(last: int | None) -> int | None:
+    return None if last is None else last + 1
 
 
 def with_length(start: Message, length: int) -> Message:

@@ -1,43 +1,22 @@
 """The drive from which cloud-init learns a guest's name, key, address and user data."""
 
 import base64
-import io
 import json
-import re
 from collections.abc import Mapping
 from typing import Any
 
+from rackwright_common import config_drives
+
 
 def image_of(workload: Mapping[str, Any]) -> bytes:
-    import pycdlib
-
-    iso, image = pycdlib.PyCdlib(), io.BytesIO()
-    iso.new(interchange_level=3, joliet=3, rock_ridge="1.09", vol_ident="config-2")
-    for folder in ("/openstack", "/openstack/latest"):
-        iso.add_directory(
-            folder.upper(), rr_name=folder.rpartition("/")[2], joliet_path=folder, file_mode=0o40500
-        )
-    for name, content in _files(workload).items():
-        path = f"/openstack/latest/{name}"
-        iso.add_fp(
-            io.BytesIO(content),
-            len(content),
-            f"{path.upper()};1",
-            rr_name=name,
-            joliet_path=path,
-            file_mode=0o100400,
-        )
-    iso.write_fp(image)
-    iso.close()
-    return image.getvalue()
+    return config_drives.image_of(_files(workload))
 
 
 def _files(workload: Mapping[str, Any]) -> dict[str, bytes]:
     guest = workload["guest"]
     meta_data = {
         **{key: workload[key] for key in ("uuid", "name", "project_id")},
-        "hostname": re.sub(r"[^a-z0-9]+", "-", workload["name"].lower())[:63].strip("-")
-        or f"server-{workload['uuid'][:8]}",
+        "hostname": config_drives.hostname(workload["name"]) or f"server-{workload['uuid'][:8]}",
         "availability_zone": workload["zone"],
         "launch_index": 0,
         "meta": workload["metadata"],

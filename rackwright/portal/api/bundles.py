@@ -3,9 +3,8 @@
 import itertools
 import re
 
-from inventory_api import images
+from inventory_api import agent_bundles, images
 from rackwright.bundles import ARCHITECTURE, MARK
-from rackwright.portal import bundles
 from rackwright_common.auth import noauth
 from rackwright_common.auth.rules import ADMIN, Open, Rule
 from rackwright_common.errors import Invalid
@@ -27,7 +26,7 @@ def upload_agent_bundle(call: Call, architecture: str, body: Upload) -> None:
         start += part
     if not start.startswith(MARK):
         raise Invalid("The body is not from 'rackwright agent bundle'.")
-    bundles.replace(call.runtime, architecture, itertools.chain([start], parts), body.size)
+    agent_bundles.replace(call.runtime, architecture, itertools.chain([start], parts), body.size)
 
 
 @routes.get(
@@ -35,5 +34,5 @@ def upload_agent_bundle(call: Call, architecture: str, body: Upload) -> None:
 )
 def download_agent_bundle(call: Call, architecture: str) -> Download:
     with call.db.read() as conn:
-        image = bundles.image_for(conn, architecture)
+        image = agent_bundles.image_for(conn, architecture)
     return Download(images.open_data(call.runtime, image))

@@ -7,10 +7,11 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field
 
 from inspector.report import Identifying
-from rackwright.portal import bundles, catalog, joining, retiring
+from inventory_api import agent_bundles
+from rackwright.portal import catalog, joining, retiring
 from rackwright_common import events
 from rackwright_common.auth import host_access, noauth, secret_values
-from rackwright_common.auth.rules import ADMIN, HOST, Open, Rule
+from rackwright_common.auth.rules import ADMIN, ADMIT, HOST, Open, Rule
 from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Invalid, NotFound
@@ -24,7 +25,6 @@ from rackwright_common.tls import pins
 from rackwright_common.tls.identity import Identity
 from scheduler import aggregates, hosts
 
-ADMIT = Rule("identity:hosts:admit", ADMIN, "Make join tokens, and revoke hosts' credentials.")
 RETIRE = Rule("identity:hosts:retire", ADMIN, "Remove a host that has no servers.")
 AGENT = Rule("identity:agent", HOST, "See a host's own record and the catalog.")
 routes = Routes()
@@ -89,11 +89,11 @@ def create_join_token(call: Call, body: NewJoinToken) -> JoinToken:
         whom = f"{host.name} to rejoin" if host else f"up to {body.uses} new"
         subject = events.Subject("join_token", secret_values.digest(token)[:12], None)
         events.record(conn, subject, "created", f"Created for {whom}, valid for {body.expires_in} s.")
-        has_bundle = bundles.any_exist(conn)
+        has_bundle = agent_bundles.any_exist(conn)
     portal = catalog.endpoints(call)[catalog.IDENTITY]
     prefix = catalog.PREFIX * portal.endswith(catalog.PREFIX)
     token, url = pins.pinned(token, authority), _url_for_hosts(call, portal.removesuffix(prefix))
-    command = bundles.command(url, prefix, token, authority) if has_bundle else None
+    command = agent_bundles.command(url, prefix, token, authority) if has_bundle else None
     terms = body.model_dump(include={"uses", "enable"})
     return JoinToken(token=token, expires_at=expires_at, url=url, command=command, **terms)
 

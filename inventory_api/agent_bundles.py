@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 
 from inventory_api import images
+from inventory_api.tables import agent_bundles
 from inventory_api.tables import images as image_table
-from rackwright.portal.tables import agent_bundles
 from rackwright_common import events
 from rackwright_common.db.columns import Row
 from rackwright_common.db.writes import put

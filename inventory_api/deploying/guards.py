@@ -1,0 +1,43 @@
+"""When a machine's disks must be left alone. Every request checks this, and every destructive step again."""
+
+import sqlalchemy as sa
+
+from inventory_api import nodes, provisioning
+from rackwright_common.db.columns import Row
+from rackwright_common.errors import Conflict, Forbidden, Invalid
+from scheduler import hosts
+from scheduler.ledger import consumers
+
+
+def refuse_disturbing(conn: sa.Connection, node: Row) -> None:
+    name = nodes.label(node)
+    if node.protected:
+        raise Forbidden(f"Node {name} is protected: {node.protected_reason or 'no reason was given.'}")
+    refuse_in_maintenance(node)
+    if node.host_uuid and (held := consumers.on_host(conn, node.host_uuid)):
+        host = hosts.get(conn, node.host_uuid).name
+        raise Conflict(
+            f"Node {name} is the host {host}, which holds servers or claims ({len(held)}). "
+            f"Run 'rackwright host drain {host}'."
+        )
+    provisioning.refuse_twin_of_host(conn, node)
+
+
+def refuse_erasing(conn: sa.Connection, node: Row) -> None:
+    refuse_disturbing(conn, node)
+    if node.adopted:
+        name = nodes.label(node)
+        way = f"run 'openstack baremetal node manage {name}'"
+        if node.host_uuid:
+            way = f"run 'rackwright host retire {hosts.get(conn, node.host_uuid).name}'"
+        raise Conflict(
+            f"Node {name} was adopted, so its disks hold what Rackwright did not write, and are not erased. "
+            f"To give them up, {way} first."
+        )
+
+
+def refuse_in_maintenance(node: Row) -> None:
+    if node.maintenance:
+        raise Invalid(
+            f"Node {nodes.label(node)} is in maintenance: {node.maintenance_reason or 'end it first.'}"
+        )

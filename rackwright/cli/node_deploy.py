@@ -1,0 +1,115 @@
+"""rackwright node deploy"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rackwright.cli import output
+from rackwright.cli.contexts import as_json, with_client
+
+if TYPE_CHECKING:
+    from rackwright.client import Client
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("names", metavar="NODE...", nargs=-1, required=True)
+@click.option("--image", required=True, help="A whole disk, raw or qcow2: an image's name or id, or a URL.")
+@click.option("--checksum", help="Its SHA-256 or SHA-512, or the URL of a file of them. A URL needs one.")
+@click.option(
+    "--disk-format",
+    type=click.Choice(["raw", "qcow2"]),
+    help="Of a URL. Raw is streamed, not held in memory.",
+)
+@click.option(
+    "--root-device",
+    "hints",
+    metavar="HINT=VALUE",
+    multiple=True,
+    help="Which disk, such as serial=X; repeatable.",
+)
+@click.option("--user-data", type=_FILE, help="A file for cloud-init.")
+@click.option("--ssh-key", "keys", type=_FILE, multiple=True, help="A file of public keys; repeatable.")
+@click.option("--join", is_flag=True, help="Install the agent, and join as a host with the node's name.")
+@click.option("--converge", is_flag=True, help="Then run its highstate.")
+@click.option("--enable", is_flag=True, help="Then let it take workloads.")
+@click.option("--aggregate", "aggregates", multiple=True, help="Put each host in this aggregate; repeatable.")
+@click.option("--rebuild", is_flag=True, help="Also write over nodes that were deployed before.")
+@click.option("--force", is_flag=True, help="Even if such a node is a host that is up. It must be empty.")
+@click.option("--dry-run", is_flag=True, help="Only check that each could be started.")
+@click.option("--no-wait", is_flag=True, help="Start them, and return.")
+@as_json
+@with_client
+def deploy(
+    client: "Client", names: tuple[str, ...], dry_run: bool, no_wait: bool, as_json: bool, **given: Any
+) -> None:
+    """Write a system on available nodes, and follow them. It goes on if this command is stopped.
+
+    A NODE may be a pattern, such as 'gpu-*'. If any node would be refused, none is started. The exit
+    status is 1 if one fails.
+    """
+    from rackwright import deploys
+
+    order = _order(**given)
+    chosen = deploys.chosen(client, names)
+    deploys.check(client, chosen, order)
+    if dry_run:
+        click.echo(f"These could be deployed: {', '.join(chosen.values())}.", err=as_json)
+        return
+    say = (lambda text: None) if as_json else output.say
+    refused = deploys.start(client, chosen, order)
+    started = {uuid: name for uuid, name in chosen.items() if name not in refused}
+    ends = [] if no_wait else deploys.follow(client, started, say)
+    ends += [deploys.Standing(name, "refused", reason) for name, reason in refused.items()]
+    if as_json:
+        output.print_json([each._asdict() for each in ends])
+    elif no_wait:
+        output.say(
+            f"Started {len(started)}. See 'openstack baremetal node list' and 'rackwright events NODE'."
+        )
+    failed = [each for each in ends if each.error]
+    for each in failed if not as_json else ():
+        output.say(f"{each.node}: {each.error}")
+    if not (as_json or no_wait):
+        output.say(f"{len(ends) - len(failed)} of {len(ends)} done.")
+    sys.exit(bool(failed))
+
+
+def _order(
+    hints: tuple[str, ...],
+    user_data: Path | None,
+    keys: tuple[Path, ...],
+    join: bool,
+    converge: bool,
+    enable: bool,
+    aggregates: tuple[str, ...],
+    **plain: object,
+) -> dict[str, Any]:
+    from rackwright_common.text_files import read_text
+
+    if (converge or enable or aggregates) and not join:
+        raise click.UsageError("--converge, --enable and --aggregate go with --join.")
+    if bad := [hint for hint in hints if "=" not in hint]:
+        raise click.UsageError(f"--root-device: {bad[0]} is not HINT=VALUE.")
+    drive: dict[str, Any] = {}
+    if user_data:  # A script with CRLF would not run.
+        drive["user_data"] = read_text(user_data).replace("\r\n", "\n")
+    if lines := [line for path in keys for line in _public_keys(path, read_text(path))]:
+        drive["meta_data"] = {"public_keys": {str(number): line for number, line in enumerate(lines)}}
+    return plain | {
+        "root_device": dict(hint.split("=", 1) for hint in hints) or None,
+        "configdrive": drive or None,
+        "join": {"converge": converge, "enable": enable, "aggregates": aggregates} if join else None,
+    }
+
+
+def _public_keys(path: Path, text: str) -> list[str]:
+    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.lstrip().startswith("#")]
+    if not lines or not all(" AAAA" in line for line in lines):
+        raise click.UsageError(
+            f"--ssh-key: {path} is not a file of OpenSSH public keys, such as id_ed25519.pub."
+        )
+    return lines
