@@ -33,6 +33,7 @@ from scheduler.ledger import stamps
 
 _MOST_BOOTS = 2
 _SHORT_COMMAND = 900
+_NO_MEMORY = "The image does not fit in the machine's memory. A raw one would be streamed."
 
 
 def _await_ramdisk(work: Work) -> Outcome:
@@ -84,7 +85,13 @@ def _write_image(work: Work) -> Outcome:
         parameters = _commit_to_writing(work)
         return commands.ramdisk_of(work).send(name, parameters)
 
-    return commands.carry_out(work, name, send, _then_go_on(work), work.conf.deploy.write_timeout)
+    try:
+        return commands.carry_out(work, name, send, _then_go_on(work), work.conf.deploy.write_timeout)
+    except RamdiskError as error:
+        if "No space left" not in error.message:
+            raise
+        full = "The disk is too small." if "to device" in error.message else _NO_MEMORY
+        raise RamdiskError(f"{full} {error.message}") from None
 
 
 def _commit_to_writing(work: Work) -> dict[str, Any]:

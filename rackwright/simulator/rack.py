@@ -80,16 +80,17 @@ class Machine:
             self.failure = error
 
     def _boot_from_network(self) -> None:
-        """Without a ramdisk in the image store there is no script, and an inspection is assumed."""
+        """Unless its script says otherwise, it is being inspected."""
         if script := self._fetch(f"{self._url}/boot/{hardware.mac(self._number)}/script"):
             self._run_ramdisk(script.decode())
 
     def _fetch(self, url: str) -> bytes | None:
-        while self.bmc.powered:
+        while True:
             with suppress(OSError), direct_session() as session:
                 return session.get(url, timeout=60).content
+            if not self.bmc.powered:
+                return None
             time.sleep(0.5)
-        return None
 
     def _boot_from(self, cd: str | None) -> None:
         if content := cd and self._fetch(cd):
@@ -130,6 +131,7 @@ class Rack:
     def close(self) -> None:
         for wait in (False, True):  # All stop at the same time.
             for machine in self.machines:
+                machine.bmc.powered = False
                 machine.switch_off()
                 machine.stop_agent(wait=wait)
         self.bmcs.close()

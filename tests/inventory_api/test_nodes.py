@@ -62,7 +62,7 @@ def test_a_verb_in_the_wrong_state_says_which_states_would_do(api):
     assert "is in state 'enroll', and provide needs 'manageable'" in api.refusal(
         400, "PUT", path, {"target": "provide"}
     )
-    assert "active is not supported" in api.refusal(400, "PUT", path, {"target": "active"})
+    assert "rescue is not supported" in api.refusal(400, "PUT", path, {"target": "rescue"})
 
 
 def test_the_fake_inspect_interface_finishes_at_once(api):

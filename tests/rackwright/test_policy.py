@@ -22,8 +22,10 @@ ROUTES = [
 OPEN_ON_PURPOSE = re.compile(
     r"GET (/[a-z]+)?/(v[123]|v2\.1|healthz|readyz|openapi\.json)?"
     r"|POST (/introspection)?/v1/continue"
-    r"|GET (/introspection)?/boot(\.ipxe|/<mac>/.*)"
-    r"|GET /baremetal/v1/lookup|POST /baremetal/v1/(continue_inspection|heartbeat/<ident>)"
+    r"|GET (/introspection)?/boot(\.ipxe|/<mac>/.*|/media/<ident>/<name>)"
+    r"|POST /baremetal/v1/continue_inspection|GET (/introspection)?/ramdisk"
+    r"|GET (/baremetal|(/introspection)?/ramdisk)/v1/(lookup|nodes/<ident>/deployment/image)"
+    r"|POST (/baremetal|(/introspection)?/ramdisk)/v1/heartbeat/<ident>"
     r"|POST /identity/v3/auth/tokens"
     r"|POST /identity/hosts/join|GET /identity/(ca.pem|bundles/<architecture>)"
 )

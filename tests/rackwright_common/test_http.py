@@ -196,6 +196,8 @@ def test_only_the_routes_that_need_a_large_body_accept_one():
         "/v1/continue",
         "/v1/continue_inspection",
         "/v1/node_imports",
+        "/v1/nodes/<ident>/states/provision",
+        "/v1/nodes/<ident>/deployment",
         "/allocations",
         "/reshaper",
         "/v1/agent/inventory",

@@ -46,5 +46,5 @@ TABLE
 dd if=/usr/lib/syslinux/mbr/gptmbr.bin of=disk conv=notrunc status=none
 dd if=boot of=disk bs=1M seek=1 conv=notrunc status=none
 mke2fs -q -t ext4 -L root -d "$root" -E offset=$((128 * 1024 * 1024)) disk 1152M
-qemu-img convert -O qcow2 disk qcow2
+qemu-img convert -c -O qcow2 disk qcow2
 mv qcow2 "$image"
