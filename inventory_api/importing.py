@@ -134,10 +134,12 @@ class _Batch:
         }
 
     def _note(self, node: Row) -> None:
-        self._named |= dict.fromkeys(filter(None, (node.uuid, node.name, _bmc(node.driver_info))), node.uuid)
+        self._named |= dict.fromkeys(
+            filter(None, (node.uuid, node.name, drivers.bmc_key(node.driver_info))), node.uuid
+        )
 
     def _existing(self, entry: Entry) -> Row | None:
-        fields, bmc = entry.fields, _bmc(entry.fields.get("driver_info", {}))
+        fields, bmc = entry.fields, drivers.bmc_key(entry.fields.get("driver_info", {}))
         names: dict[object, str] = {
             fields[key]: f"the {key} {fields[key]}" for key in ("uuid", "name") if fields.get(key)
         }
@@ -148,7 +150,7 @@ class _Batch:
         if not names and not serial:
             raise Invalid("this has no name, BMC address, MAC or serial number to know the machine by.")
         if not found and not entry.ports and (uuid := self._by_serial.get(serial or "")):
-            if not (bmc and _bmc(nodes.get(self._conn, uuid).driver_info)):
+            if not (bmc and drivers.bmc_key(nodes.get(self._conn, uuid).driver_info)):
                 found = {uuid: f"the serial number {serial}"}
         elif not names and identity.holdings(self._conn, Signals(serial=serial)).nodes:
             raise Conflict(
@@ -210,7 +212,7 @@ def _for_driver(node: Row | None, entry: Entry) -> dict[str, Any]:
 
 def _changes(before: Row | None, node: Row, new_macs: list[str]) -> list[str]:
     if before is None:
-        nameless = not (new_macs or _bmc(node.driver_info) or node.extra.get("serial_number"))
+        nameless = not (new_macs or drivers.bmc_key(node.driver_info) or node.extra.get("serial_number"))
         return ["no BMC, MAC or serial number"] if nameless else []
     changes = []
     for name, new in differences(before, node._asdict()).items():
@@ -237,13 +239,3 @@ def _merged(vault: Vault, node: Row | None, given: Mapping[str, Any]) -> dict[st
     if "instance_info" in fields:
         fields |= node_secrets.seal_instance_info(vault, fields["instance_info"], node)
     return fields | node_secrets.seal(vault, fields["driver_info"], before)
-
-
-def _bmc(driver_info: Mapping[str, Any]) -> tuple[object, ...]:
-    """What tells one machine's BMC from another's. Empty if there is none."""
-    if address := driver_info.get("redfish_address"):
-        port = str(address).rstrip("/").rpartition(":")[2]
-        return host_of(address), port if port.isdigit() else "443", driver_info.get("redfish_system_id")
-    if address := driver_info.get("ipmi_address"):
-        return host_of(address), str(driver_info.get("ipmi_port") or 623)
-    return ()

@@ -12,7 +12,7 @@ from rackwright_common.vault import Vault
 MASK = "******"
 SECRET_KEY = re.compile(r"pass(word|wd|phrase)?|secret|token|community|key$|key_contents", re.IGNORECASE)
 _PRIVATE = ("configdrive", "image_url")
-_URL_WITH_PASSWORD = re.compile(r"\w+://[^/]*@")
+_SECRET_URL = re.compile(r"\w{1,20}://([^/]*@|[^?]*\?)")
 
 
 def seal(vault: Vault, driver_info: Mapping[str, Any], before: Mapping[str, str]) -> dict[str, Any]:
@@ -38,7 +38,12 @@ def unsealed(vault: Vault, node: Row) -> dict[str, Any]:
 
 
 def is_instance_secret(key: str, value: object) -> bool:
-    return bool(key in _PRIVATE or SECRET_KEY.search(key) or _URL_WITH_PASSWORD.match(str(value)[:1000]))
+    return bool(key in _PRIVATE or SECRET_KEY.search(key) or is_secret_url(value))
+
+
+def is_secret_url(value: object) -> bool:
+    """It has a password, or a query, which may be a signature."""
+    return isinstance(value, str) and bool(_SECRET_URL.match(value))
 
 
 def seal_instance_info(vault: Vault, info: Mapping[str, Any], node: Row | None) -> dict[str, Any]:

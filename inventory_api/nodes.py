@@ -126,6 +126,12 @@ def change(conn: sa.Connection, node: Row, **values: Any) -> Row:
     return changed
 
 
+def note(conn: sa.Connection, node: Row, info: Mapping[str, Any]) -> None:
+    """Add to a locked node's driver_internal_info without a new revision, so no worker has to start over."""
+    noted = node.driver_internal_info | dict(info)
+    conn.execute(nodes.update().filter_by(uuid=node.uuid).values(driver_internal_info=noted))
+
+
 def remove(conn: sa.Connection, node: Row) -> None:
     offers.follow(conn, node, None)
     RECORDS.delete(conn, node)

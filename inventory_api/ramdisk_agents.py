@@ -72,13 +72,13 @@ def take_heartbeat(
     _check_url(contact)
     now = clock.now(conn).isoformat()
     heard = {"agent_url": contact["url"], "agent_version": version, "agent_last_heartbeat": now}
-    values: dict[str, Any] = {"driver_internal_info": node.driver_internal_info | heard}
+    nodes.note(conn, node, heard)
     if node.step in _WITH_ORDERS:
-        if (first := node.intent.get("contact", contact)["url"]) != contact["url"]:
+        if "contact" not in node.intent:
+            nodes.change(conn, node, intent=node.intent | {"contact": contact})
+        elif (first := node.intent["contact"]["url"]) != contact["url"]:
             raise Invalid(f"callback_url: this boot's ramdisk is at {first}.")
-        values["intent"] = {"contact": contact} | node.intent
         tasks.wake(conn, provisioning.TASK, node.uuid)  # It sends one whenever a command has ended.
-    nodes.change(conn, node, **values)
 
 
 def is_same_address(one: str | None, other: str | None) -> bool:

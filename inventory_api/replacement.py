@@ -4,6 +4,7 @@ import sqlalchemy as sa
 from oslo_config import cfg
 
 from inventory_api import enrolment, identity, nodes, provisioning, reports
+from inventory_api.deploying import orders
 from inventory_api.signals import Signals
 from inventory_api.states import AWAITING_CALLBACK, Provision
 from rackwright_common import events
@@ -51,6 +52,9 @@ def _forget(conn: sa.Connection, node: Row) -> Row:
     events.record(
         conn, nodes.subject(node), "replaced", f"Its hardware was replaced. The old had: {old}.", "warning"
     )
+    if node.installed and node.provision_state != Provision.ACTIVE:  # The disks may be others now.
+        orders.forget(conn, node)
+        node = nodes.change(conn, node, installed=False)
     if node.provision_state in (Provision.AVAILABLE, Provision.INSPECT_FAILED):
         return provisioning.move(
             conn,

@@ -1,7 +1,7 @@
 """The names of a node's states. Provision and power states are Ironic's; steps are our own."""
 
 from enum import StrEnum
-from typing import TypedDict
+from typing import Any, TypedDict
 
 
 class Provision(StrEnum):
@@ -85,11 +85,13 @@ class Intent(TypedDict, total=False):
     # Deploying and cleaning.
     plan: list[str]  # The steps after this one.
     erasures: list[str]  # The ramdisk's clean steps that are left.
+    wipes: bool  # Whether they began with one that erases disks.
+    skipped: list[str]  # The disks to leave alone.
     boots: int
     contact: Contact
     commands: int  # How many of the ramdisk's commands belong to earlier steps.
     silent_since: str
-    disk: dict[str, str]  # The one chosen: its name, and a description.
+    disk: dict[str, Any]  # The one chosen: its name, a description, and what to remember of it.
     uefi: bool
     boot_mac: str | None
     failure: str  # It is only tidying up.
@@ -97,7 +99,7 @@ class Intent(TypedDict, total=False):
 
 AWAITING_CALLBACK = (Step.BOOT_RAMDISK, Step.AWAIT_CALLBACK)
 HAS_CALLED_BACK = (Step.PROCESS_CALLBACK, Step.STOP_RAMDISK)
-POWER_FAILURE = "power failure"  # The one fault.
+POWER_FAILURE, CLEAN_FAILURE = "power failure", "clean failure"  # The faults.
 
 DEPLOYING = (Provision.DEPLOYING, Provision.DEPLOY_WAIT)
 CLEANING = (Provision.CLEANING, Provision.CLEAN_WAIT)

@@ -124,6 +124,8 @@ deployments = Table(
     Column("image_uuid", Uuid),  # None for a URL.
     Column("sealed_image", Text, nullable=False),  # A URL may hold a password.
     Column("sealed_config_drive", Text),
+    Column("disk", Json),  # Hints that tell the disk last written, and those that it was chosen by.
+    Column("is_whole", Boolean, nullable=False, server_default=false()),  # The system on that disk.
     Column("joining", Json),  # The terms on which it joins as a host, if it is to.
     Column("stage", Name(16)),  # How far that has come.
     Column("join_by", Time),

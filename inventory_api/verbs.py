@@ -102,6 +102,14 @@ def _clean(conn: sa.Connection, runtime: Runtime, node: Row, request: Request) -
 def _adopt(conn: sa.Connection, runtime: Runtime, node: Row, request: Request) -> None:
     guards.refuse_disturbing(conn, node)
     bmc_access.check(runtime.conf, node)
+    if node.provision_state == Provision.DEPLOY_FAILED:
+        if not orders.is_whole(conn, node):
+            raise Conflict(
+                f"Node {nodes.label(node)} has no whole system to go back to. Deploy or undeploy it."
+            )
+        why = "it goes back to the system that it had. Its power is as it was."
+        provisioning.move(conn, node, Provision.ACTIVE, None, why, last_error=None)
+        return
     orders.forget(conn, node)
     heading: dict[str, Any] = {"target_provision_state": Provision.ACTIVE, "last_error": None}
     provisioning.move(conn, node, Provision.ADOPTING, Step.VERIFY, request.why, **heading)
@@ -120,6 +128,6 @@ _VERBS: dict[str, tuple[Callable[[sa.Connection, Runtime, Row, Request], None], 
     "rebuild": (_deploy, (Provision.ACTIVE, Provision.DEPLOY_FAILED)),
     "deleted": (_undeploy, (Provision.ACTIVE, Provision.DEPLOY_FAILED, *DEPLOYING)),
     "clean": (_clean, (Provision.MANAGEABLE,)),
-    "adopt": (_adopt, (Provision.MANAGEABLE, Provision.ADOPT_FAILED)),
+    "adopt": (_adopt, (Provision.MANAGEABLE, Provision.ADOPT_FAILED, Provision.DEPLOY_FAILED)),
     "abort": (_abort, (Provision.INSPECT_WAIT, *DEPLOYING, *CLEANING)),
 }

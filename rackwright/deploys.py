@@ -92,7 +92,7 @@ def _standing(name: str, deployment: Mapping[str, Any], hosts: Mapping[str, Any]
     state, stage, host = deployment["provision_state"], deployment["stage"], deployment["host"]
     if state in ("deploying", "wait call-back"):
         return Standing(name, deployment["step"], is_over=False)
-    if state != "active" or stage == "late":
+    if state != "active" or (stage != "joined" and deployment["last_error"]):
         return Standing(name, "failed", deployment["last_error"] or f"It is '{state}'.")
     if stage == "booting":
         return Standing(name, "booting its system, to join", is_over=False)

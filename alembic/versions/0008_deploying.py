@@ -33,6 +33,8 @@ def upgrade() -> None:
             sa.Column("sealed_image", Text, nullable=False),
             sa.Column("sealed_config_drive", Text),
             sa.Column("joining", Json),
+            sa.Column("disk", Json),
+            sa.Column("is_whole", sa.Boolean, nullable=False, server_default=sa.false()),
             sa.Column("stage", Name(16)),
             sa.Column("join_by", Time),
             sa.PrimaryKeyConstraint("node_uuid", name="pk_deployments"),

@@ -26,6 +26,9 @@ class _Arguments(Input):
     aggregates: list[Label] = Field(default=[], max_length=32)
 
 
+ARGUMENTS = tuple(_Arguments.model_fields)
+
+
 def action(
     draft: Draft,
     image: Any,
@@ -49,7 +52,9 @@ def check(arguments: Mapping[str, Any]) -> _Arguments:
             raise Invalid(f"allow: {entry[:80]!r} is not a MAC, or a serial number that tells one machine.")
     if given.root_device:
         root_disks.check(given.root_device, "root_device")
-    config_drives.checked(given.configdrive, joins=given.join)
+    drive = config_drives.checked(given.configdrive)
+    if given.join:
+        config_drives.check_joinable(drive)
     return given
 
 
@@ -68,7 +73,7 @@ def wish(draft: Draft, seen: Signals) -> automatic.Wish | None:
             return automatic.Wish(
                 Signals.of(macs=macs, serial=seen.serial if is_listed else None),
                 {key: value for key, value in info.items() if value},
-                given.configdrive,
+                config_drives.checked(given.configdrive),
                 terms if given.join else None,
             )
     if draft.deploys:

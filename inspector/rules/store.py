@@ -1,6 +1,7 @@
 """Keeping rules. One that is sensitive, or that sets a secret, is stored encrypted."""
 
 import json
+import re
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,10 +10,10 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from inspector.rules import dialects
+from inspector.rules import deploys, dialects
 from inspector.rules.engine import Rule
 from inspector.tables import inspection_rules
-from inventory_api.node_secrets import MASK, SECRET_KEY
+from inventory_api.node_secrets import MASK, SECRET_KEY, is_instance_secret
 from inventory_api.records import Records
 from rackwright_common import events
 from rackwright_common.db.columns import Row
@@ -112,6 +113,8 @@ def _masked(value: Any) -> Any:
     given = value.get("args")
     if value.get("op") == "api-call" and isinstance(given, list):
         return value | {"args": [given[0], *[MASK] * len(given[1:2]), *given[2:]]}
+    if "deploy" in (value.get("op"), value.get("action")):
+        return _masked_deploy(value)
     arguments = list(given.values()) if isinstance(given, dict) else given if isinstance(given, list) else []
     hidden = {"headers", *(["loop"] if any(map(_is_secret_path, arguments)) else [])}
     if any(map(_is_secret_path, value.values())):
@@ -121,12 +124,22 @@ def _masked(value: Any) -> Any:
     }
 
 
+def _masked_deploy(value: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(given := value.get("args"), list):
+        return value | {
+            "args": list(_masked_deploy(dict(zip(deploys.ARGUMENTS, given, strict=False))).values())
+        }
+    if isinstance(given, dict):
+        return value | {"args": _masked_deploy(given)}
+    return {key: MASK if each and is_instance_secret(key, each) else each for key, each in value.items()}
+
+
 def _is_secret_path(value: object) -> bool:
-    return (
-        isinstance(value, str)
-        and value.lstrip("/").startswith("driver_info")
-        and bool("{" in value or SECRET_KEY.search(value))
-    )
+    if not isinstance(value, str):
+        return False
+    if (path := value.lstrip("/")).startswith("instance_info"):
+        return is_instance_secret(re.split("[/.]", path)[:2][-1], None)
+    return path.startswith("driver_info") and bool("{" in value or SECRET_KEY.search(value))
 
 
 def _note(conn: sa.Connection, row: Row, action: str) -> None:

@@ -7,11 +7,11 @@ from pydantic import Field
 from inventory_api import enrolment, nodes, provisioning, replacement, verbs
 from inventory_api.api.node_models import NODES, Node, NodeStates
 from inventory_api.api.nodes import READ, UPDATE
-from inventory_api.deploying import requests
+from inventory_api.deploying import config_drives, requests
 from inventory_api.deploying.erasures import Erasure
 from inventory_api.fields import Mac, Reason
 from inventory_api.states import Intent, Power
-from rackwright_common.auth.rules import ADMIN, Rule
+from rackwright_common.auth.rules import ADMIN, ADMIT, Rule
 from rackwright_common.errors import Invalid, NotAcceptable
 from rackwright_common.http.call import Call
 from rackwright_common.http.models import Input, Label, LenientInput, Positive
@@ -80,7 +80,13 @@ def show_states(call: Call, ident: str) -> Plain[NodeStates]:
     return Plain({name: shown[name] for name in NodeStates.model_fields if name in shown})
 
 
-@routes.put("/v1/nodes/<ident>/states/provision", SET_PROVISION, status=202, body_limit=LARGE_BODY_LIMIT)
+@routes.put(
+    "/v1/nodes/<ident>/states/provision",
+    SET_PROVISION,
+    status=202,
+    also=(ADMIT,),
+    body_limit=LARGE_BODY_LIMIT,
+)
 def set_provision_state(call: Call, ident: str, body: ProvisionRequest) -> None:
     _check_version(call, body.target)
     for name, targets in _FIELDS_OF_VERBS.items():
@@ -89,11 +95,9 @@ def set_provision_state(call: Call, ident: str, body: ProvisionRequest) -> None:
     if given := [name for name in _UNSUPPORTED if getattr(body, name)]:
         raise Invalid(f"{given[0]}: this is not supported.")
     steps = [each.step for each in body.clean_steps or ()]
+    request = verbs.Request(body.target, wishes_of(call, body.configdrive), steps)
     with call.db.write() as conn:
-        node = nodes.get_to_change(conn, ident)
-        verbs.carry_out(
-            conn, call.runtime, node, verbs.Request(body.target, requests.Wishes(body.configdrive), steps)
-        )
+        verbs.carry_out(conn, call.runtime, nodes.get_to_change(conn, ident), request)
 
 
 @routes.put("/v1/nodes/<ident>/states/power", SET_POWER, status=202)
@@ -131,6 +135,11 @@ def accept_replaced_hardware(call: Call, ident: str, body: Replacement) -> Plain
         else:
             replacement.accept(conn, call.conf, node, body.macs, inspect=body.inspect)
         return NODES.one(call, nodes.get(conn, node.uuid))
+
+
+def wishes_of(call: Call, config_drive: object) -> requests.Wishes:
+    """Before any lock is taken, since checking a config drive unpacks it."""
+    return requests.Wishes(config_drives.checked(config_drive), before_joining=lambda: call.require(ADMIT))
 
 
 def _check_version(call: Call, target: str) -> None:

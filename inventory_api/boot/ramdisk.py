@@ -144,6 +144,9 @@ def _add_agent(root: Path, requirement: str) -> None:
     shutil.rmtree(root / "opt/ipa/ironic_python_agent/tests", ignore_errors=True)
     compiling = "-m", "compileall", "-qq", "-j0", "--invalidation-mode=unchecked-hash", "/opt/ipa"
     subprocess.run(["chroot", root, "python3", *compiling], check=False, capture_output=True)
+    # Not by PYTHONPATH, since the agent runs qemu-img through Python with no environment.
+    (root / "usr/lib/python3/dist-packages").mkdir(parents=True, exist_ok=True)
+    (root / "usr/lib/python3/dist-packages/ipa.pth").write_text("/opt/ipa\n")
     (root / "etc/ironic-python-agent.conf").write_text(_AGENT_CONFIG)
     for command in ("reboot", "poweroff"):  # There is no init system to ask.
         (root / "usr/sbin" / command).write_text(f"#!/bin/sh\nexec busybox {command} -f\n")

@@ -1,6 +1,6 @@
 #!/bin/sh
 # The ramdisk's first and only service: bring up devices and the network, then run ironic-python-agent.
-export PATH=/usr/sbin:/usr/bin:/sbin:/bin:/opt/ipa/bin PYTHONPATH=/opt/ipa LANG=C.UTF-8
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin:/opt/ipa/bin LANG=C.UTF-8
 
 if [ $$ != 1 ]; then # udhcpc calls this same file with what it has leased.
     case $1 in bound | renew)
@@ -20,6 +20,7 @@ mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t devtmpfs dev /dev
 mount -t tmpfs run /run
+mkdir /dev/shm && mount -t tmpfs shm /dev/shm # For the pool that erases whole disks.
 /lib/systemd/systemd-udevd --daemon
 udevadm trigger --action=add
 udevadm settle

@@ -22,7 +22,7 @@ _WHY = "an inspection rule ordered a deploy."
 class Wish:
     allowed_by: Signals  # What the machine has of the rule's list.
     instance_info: Mapping[str, Any]
-    config_drive: object
+    config_drive: str | dict[str, Any] | None
     joining: first_boot.Terms | None
 
 

@@ -17,20 +17,25 @@ _MOST_SENT, _MOST_ON_DISK = 8 * 2**20, 64 * 2**20
 _FOR_CLOUD_INIT = "cloud-init"
 
 
-def checked(drive: object, *, joins: bool) -> str | dict[str, Any] | None:
+def checked(drive: object) -> str | dict[str, Any] | None:
     if not drive:
         return None
     if len(json.dumps(drive)) > _MOST_SENT:
         raise TooLarge(f"configdrive: this is larger than {_MOST_SENT >> 20} MiB. Give its URL instead.")
     if isinstance(drive, dict):
-        return _parts(drive, joins=joins)
-    if joins:
-        raise Invalid("configdrive: to join, give its parts as an object, since the agent is added to them.")
+        return _parts(drive)
     if not isinstance(drive, str):
         raise Invalid("configdrive: this must be an object, a URL, or a gzipped ISO in base64.")
     if not re.fullmatch(r"https?://[!-~]+", drive):
         _check_packed(drive)
     return drive
+
+
+def check_joinable(drive: str | Mapping[str, Any] | None) -> None:
+    if isinstance(drive, str):
+        raise Invalid("configdrive: to join, give its parts as an object, since the agent is added to them.")
+    if drive and _FOR_CLOUD_INIT in drive.get("vendor_data", {}):
+        raise Invalid("configdrive.vendor_data: joining needs the key cloud-init. Put yours in user_data.")
 
 
 def packed(drive: Mapping[str, Any], node: Row, join_script: str | None) -> str:
@@ -48,7 +53,7 @@ def packed(drive: Mapping[str, Any], node: Row, join_script: str | None) -> str:
     return base64.b64encode(gzip.compress(config_drives.image_of(files))).decode()
 
 
-def _parts(drive: dict[str, Any], *, joins: bool) -> dict[str, Any]:
+def _parts(drive: dict[str, Any]) -> dict[str, Any]:
     if strangers := sorted(drive.keys() - {*_OBJECTS, "user_data"}):
         raise Invalid(f"configdrive: {strangers[0][:80]} is not one of user_data, {', '.join(_OBJECTS)}.")
     parts = {key: value for key, value in drive.items() if value}
@@ -59,8 +64,6 @@ def _parts(drive: dict[str, Any], *, joins: bool) -> dict[str, Any]:
             parts[key] = None
         if not isinstance(parts[key], dict):
             raise Invalid(f"configdrive.{key}: this must be a JSON object.")
-    if joins and _FOR_CLOUD_INIT in parts.get("vendor_data", {}):
-        raise Invalid("configdrive.vendor_data: joining needs the key cloud-init. Put yours in user_data.")
     return parts
 
 

@@ -24,6 +24,7 @@ from rackwright_common.reconciler.handlers import Again, Done, Outcome, Reconcil
 from rackwright_common.runtime import Runtime
 from rackwright_common.tls import pins
 from scheduler import aggregates, hosts
+from scheduler.ledger import stamps
 
 _TASK = "inventory.join"
 _AWAITS_HIGHSTATE = "It is enabled when its first highstate has succeeded."
@@ -90,7 +91,9 @@ def await_host(conn: sa.Connection, node: Row) -> None:
 def note_joined(conn: sa.Connection, node: Row) -> None:
     host_access.revoke_tokens_of_node(conn, node.uuid)
     if (order := orders.find(conn, node.uuid)) and order.stage in (Stage.BOOTING, Stage.LATE):
-        orders.change(conn, node.uuid, stage=Stage.CONVERGING if order.joining["converge"] else Stage.JOINED)
+        stage = Stage.CONVERGING if order.joining["converge"] else Stage.JOINED
+        orders.change(conn, node.uuid, stage=stage, join_by=None)
+        tasks.wake(conn, _TASK, node.uuid)
         if order.joining["converge"] and order.joining["enable"]:
             hosts.set_enabled(conn, node.host_uuid, False, _AWAITS_HIGHSTATE)
 
@@ -105,6 +108,8 @@ def note_converged(conn: sa.Connection, host_uuid: str) -> None:
     node = nodes.of_host(conn, host_uuid)
     if node and (order := orders.find(conn, node.uuid)) and order.stage == Stage.CONVERGING:
         orders.change(conn, node.uuid, stage=Stage.JOINED)
+        if node.last_error:
+            nodes.change(conn, nodes.get(conn, node.uuid, lock=True), last_error=None)
         if hosts.get(conn, host_uuid).disabled_reason == _AWAITS_HIGHSTATE:  # Or an operator has had a say.
             hosts.set_enabled(conn, host_uuid, True)
 
@@ -128,8 +133,9 @@ def _portal(runtime: Runtime, reached_at: str) -> str:
 def _keep_deadline(run: Run) -> Outcome:
     timeout = run.runtime.conf.deploy.join_timeout
     with run.write() as conn:
+        stamps.lock(conn)
         node, order = nodes.find(conn, run.subject, lock=True), orders.find(conn, run.subject)
-        if not (node and order and order.stage == Stage.BOOTING):
+        if not (node and order and order.stage in (Stage.BOOTING, Stage.CONVERGING)):
             return Done()
         if order.join_by is None:
             orders.change(conn, node.uuid, join_by=clock.after(conn, timeout))
@@ -141,8 +147,11 @@ def _keep_deadline(run: Run) -> Outcome:
             "Python 3.11, and must reach the portal under a name in its certificate: see [endpoints] portal. "
             "On the machine, look at /var/log/cloud-init-output.log."
         )
-        host_access.revoke_tokens_of_node(conn, node.uuid)
-        orders.change(conn, node.uuid, stage=Stage.LATE)
+        if order.stage == Stage.CONVERGING:  # A later success still counts.
+            reason = f"It has joined, but no highstate succeeded within {timeout} s. See its host's events."
+        else:
+            host_access.revoke_tokens_of_node(conn, node.uuid)
+            orders.change(conn, node.uuid, stage=Stage.LATE)
         nodes.change(conn, node, last_error=reason)
         events.record(conn, nodes.subject(node), "not_joined", reason, "error")
     return Done()

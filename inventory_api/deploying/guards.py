@@ -2,8 +2,10 @@
 
 import sqlalchemy as sa
 
-from inventory_api import nodes, provisioning
-from rackwright_common.db.columns import Row
+from inventory_api import drivers, nodes, provisioning
+from inventory_api.states import Provision
+from inventory_api.tables import nodes as node_table
+from rackwright_common.db.columns import Row, Text
 from rackwright_common.errors import Conflict, Forbidden, Invalid
 from scheduler import hosts
 from scheduler.ledger import consumers
@@ -25,6 +27,11 @@ def refuse_disturbing(conn: sa.Connection, node: Row) -> None:
 
 def refuse_erasing(conn: sa.Connection, node: Row) -> None:
     refuse_disturbing(conn, node)
+    if twin := _twin_in_use(conn, node):
+        raise Conflict(
+            f"Node {nodes.label(node)} has the same BMC as node {nodes.label(twin)}, which is in use or in "
+            "maintenance. Delete the one that is wrong."
+        )
     if node.adopted:
         name = nodes.label(node)
         way = f"run 'openstack baremetal node manage {name}'"
@@ -41,3 +48,14 @@ def refuse_in_maintenance(node: Row) -> None:
         raise Invalid(
             f"Node {nodes.label(node)} is in maintenance: {node.maintenance_reason or 'end it first.'}"
         )
+
+
+def _twin_in_use(conn: sa.Connection, node: Row) -> Row | None:
+    if not (bmc := drivers.bmc_key(node.driver_info)):
+        return None
+    column = node_table.c
+    in_use = (column.provision_state == Provision.ACTIVE) | column.installed | column.maintenance
+    text = sa.func.lower(sa.type_coerce(column.driver_info, Text))
+    near = [text.contains(str(part).lower(), autoescape=True) for part in (bmc[0], *bmc[2:]) if part]
+    others = conn.execute(sa.select(node_table).where(in_use, column.uuid != node.uuid, *near))
+    return next((other for other in others.all() if drivers.bmc_key(other.driver_info) == bmc), None)

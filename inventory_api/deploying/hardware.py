@@ -1,6 +1,7 @@
 """What a ramdisk says of its machine before that is written: is it the node's, and which disk is meant."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import sqlalchemy as sa
 from pydantic import BeforeValidator, Field
@@ -12,6 +13,7 @@ from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict, Invalid
 from rackwright_common.http.models import LenientInput
 
+_MOST_PARTITIONS = 128
 _CONFIG_DRIVE = 66 * 2**20  # Its partition, and the table's copy at the end.
 
 
@@ -77,16 +79,40 @@ def refuse_other_machine(conn: sa.Connection, node: Row, hardware: Hardware) -> 
         )
 
 
-def root_disk(node: Row, hardware: Hardware, hints: tuple[object, str] | None, source: Source) -> Disk:
-    skipped = node.properties.get("skip_block_devices") or []
-    skipped = [each for each in (skipped if isinstance(skipped, list) else [skipped]) if not _is_volume(each)]
-    disks = [
-        disk
-        for disk in hardware.disks
-        if disk.size
-        and not any(root_disks.fits(disk, each, "properties.skip_block_devices") for each in skipped)
+def skipped(node: Row, hardware: Hardware) -> list[str]:
+    """The names of the disks to leave alone. A hint that names none may have meant one that would be lost."""
+    names, where = [], "properties.skip_block_devices"
+    for hint in (each for each in _skip_hints(node) if not _is_volume(each)):
+        if not (found := [disk.name for disk in hardware.disks if root_disks.fits(disk, hint, where)]):
+            raise Invalid(
+                f"No disk fits {hint} in {where}. The machine has: {root_disks.listed(hardware.disks)}."
+            )
+        names += found
+    return names
+
+
+def properties_for_agent(node: Row) -> dict[str, Any]:
+    """The agent rounds sizes otherwise, and would erase a skipped disk's partitions. So it gets names."""
+    exact = [
+        {"name": " ".join(f"<or> {each}" for each in (name, *_partitions(name)))}
+        for name in node.intent.get("skipped", ())
     ]
-    disk = root_disks.by_hints(disks, *hints) if hints else root_disks.by_default(disks)
+    return {**node.properties, "skip_block_devices": [*exact, *filter(_is_volume, _skip_hints(node))]}
+
+
+def root_disk(node: Row, hardware: Hardware, source: Source, before: Mapping[str, Any] | None) -> Disk:
+    """`before` is what `record_of` gave for the last write. Names and their order change between boots."""
+    left_alone, hints = skipped(node, hardware), root_hints(node)
+    disks = [disk for disk in hardware.disks if disk.size and disk.name not in left_alone]
+    if before and before["marks"] and before["hints"] == (hints and hints[0]):
+        disk = next((each for each in disks if _marks(each) == before["marks"]), None)
+        if disk is None:
+            raise Invalid(
+                f"The disk that held its system, {before['marks']}, is not there. Name another in new root "
+                f"hints. The machine has: {root_disks.listed(disks)}."
+            )
+    else:
+        disk = root_disks.by_hints(disks, *hints) if hints else root_disks.by_default(disks)
     others = f"The machine has: {root_disks.listed(disks)}. Root hints choose among them."
     if disk is None:
         raise Invalid(f"No disk has 4 GiB. {others}")
@@ -96,6 +122,32 @@ def root_disk(node: Row, hardware: Hardware, hints: tuple[object, str] | None, s
             f"needs {(source.size_on_disk + _CONFIG_DRIVE) >> 20} MiB with a config drive. {others}"
         )
     return disk
+
+
+def root_hints(node: Row) -> tuple[Any, str] | None:
+    """The hints, and where they are."""
+    fields = (name for name in ("instance_info", "properties") if node._mapping[name].get("root_device"))
+    return next(((node._mapping[name]["root_device"], f"{name}.root_device") for name in fields), None)
+
+
+def record_of(node: Row, disk: Disk) -> dict[str, Any]:
+    hints = root_hints(node)
+    return {"marks": _marks(disk), "hints": hints and hints[0]}
+
+
+def _marks(disk: Disk) -> dict[str, str]:
+    marks = {"wwn": disk.wwn_with_extension or disk.wwn, "serial": disk.serial}
+    return {key: value for key, value in marks.items() if value}
+
+
+def _partitions(disk: str) -> list[str]:
+    separator = "p" if disk[-1:].isdigit() else ""
+    return [f"{disk}{separator}{number}" for number in range(1, _MOST_PARTITIONS + 1)]
+
+
+def _skip_hints(node: Row) -> list[object]:
+    hints = node.properties.get("skip_block_devices") or []
+    return hints if isinstance(hints, list) else [hints]
 
 
 def _is_volume(hint: object) -> bool:

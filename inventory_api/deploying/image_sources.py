@@ -1,6 +1,8 @@
 """The image that a node's instance_info names, checked as far as it can be before a machine is touched."""
 
+import gzip
 import re
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,7 @@ KEYS = (
     *("image_disk_format", "image_type", "kernel", "ramdisk"),
 )
 _ALGORITHMS = {32: "md5", 64: "sha256", 96: "sha384", 128: "sha512"}
+_LONGEST_LOGS = 64 * 2**20
 _URL = re.compile(r"https?://[!-~]{1,4096}")
 _PACKED = {
     b"\x1f\x8b": "gzip",
@@ -52,6 +55,23 @@ def resolve(conn: sa.Connection, state_path: Path, info: Mapping[str, Any]) -> S
 def without_secrets(text: str) -> str:
     """Each URL in it loses its password and its query, which may be a signature."""
     return re.sub(r"(https?://)(?:[^\s/]*@)?([^\s?]*)(?:\?\S*)?", r"\1\2", text)
+
+
+def scrubbed(logs: bytes, source: Source) -> bytes | None:
+    """The agent logs the URLs that it reads. A secret becomes as many stars, so the tar stays whole."""
+    urls = [
+        url for url in (source.url, source.checksum.get("checksum")) if url and without_secrets(url) != url
+    ]
+    if not urls:
+        return logs
+    try:
+        content = zlib.decompressobj(wbits=31).decompress(logs, _LONGEST_LOGS)
+    except zlib.error:
+        return None
+    for parts in map(urlsplit, urls):
+        for secret in filter(None, (parts.netloc.rpartition("@")[0], parts.query)):
+            content = content.replace(secret.encode(), b"*" * len(secret))
+    return gzip.compress(content, 1)
 
 
 def _at_url(url: str, checksum: dict[str, str], disk_format: object) -> Source:

@@ -52,6 +52,11 @@ def config_drive(conn: sa.Connection, vault: Vault, node: Row) -> str | dict[str
     return drive
 
 
+def is_whole(conn: sa.Connection, node: Row) -> bool:
+    """Whether the system of its last deploy is untouched, whatever has failed since."""
+    return bool(node.installed and (order := find(conn, node.uuid)) and order.is_whole)
+
+
 def change(conn: sa.Connection, node_uuid: str, **values: Any) -> None:
     conn.execute(deployments.update().filter_by(node_uuid=node_uuid).values(values))
 

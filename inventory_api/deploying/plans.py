@@ -6,8 +6,17 @@ from typing import Any
 import sqlalchemy as sa
 
 from inventory_api import drivers, nodes, provisioning
-from inventory_api.deploying import erasures, first_boot
-from inventory_api.states import AWAITING_RAMDISK, CLEANING, DEPLOYING, Intent, Power, Provision, Step
+from inventory_api.deploying import erasures, first_boot, orders
+from inventory_api.states import (
+    AWAITING_RAMDISK,
+    CLEAN_FAILURE,
+    CLEANING,
+    DEPLOYING,
+    Intent,
+    Power,
+    Provision,
+    Step,
+)
 from rackwright_common import events
 from rackwright_common.auth import host_access
 from rackwright_common.db.columns import Row
@@ -16,6 +25,7 @@ from scheduler.ledger import stamps
 
 _BOOT = (Step.STOP_MACHINE, Step.SET_RAMDISK_BOOT, Step.START_RAMDISK, Step.AWAIT_RAMDISK)
 _STOP = (Step.POWER_OFF, Step.EJECT_MEDIA)
+_LEFT_ON = "A disk may still be erasing itself, and could stay locked if it lost power now."
 _OF_ONE_STEP = ("power_on_at", "silent_since")
 _KEPT_FOR_THE_NEXT_PLAN = ("media_key",)
 
@@ -40,7 +50,8 @@ def clean(
         ending = _STOP if _has_bmc(node) else (Step.LEAVE_RAMDISK,)
         plan = (*_BOOT, Step.CHECK_MACHINE, *[Step.ERASE] * len(steps), Step.FLUSH_DISKS, *ending)
     values["target_provision_state"] = target
-    _begin(conn, node, Provision.CLEANING, plan, why, {"erasures": list(steps)}, values)
+    wipes = any(step.startswith(erasures.WHOLE_DISKS) for step in steps)  # The three differ only in depth.
+    _begin(conn, node, Provision.CLEANING, plan, why, {"erasures": list(steps), "wipes": wipes}, values)
 
 
 def go_on(
@@ -86,9 +97,14 @@ def give_up(conn: sa.Connection, node: Row, reason: str, *, without_bmc: bool = 
         Step.EJECT_MEDIA: "media_key" in node.intent and not without_bmc,
     }
     plan = [step for step, is_needed in tidying.items() if is_needed]
-    failure = f"The step {failed} failed: {reason}" + " The machine was left on." * may_be_erasing
+    failure, values = f"The step {failed} failed: {reason}", dict[str, Any]()
+    if may_be_erasing and not node.maintenance:
+        values = {"maintenance": True, "maintenance_reason": _LEFT_ON, "fault": CLEAN_FAILURE}
+        failure += " It was left on, and put in maintenance."
+    if node.provision_state in DEPLOYING and orders.is_whole(conn, node):
+        failure += " Its old system is untouched: adopt the node to go back to that."
     host_access.revoke_tokens_of_node(conn, node.uuid)
-    go_on(conn, node, {"plan": plan, "failure": events.storable(failure)}, "it has failed, and is tidied up.")
+    go_on(conn, node, {"plan": plan, "failure": events.storable(failure)}, "it has failed.", **values)
     tasks.wake(conn, provisioning.TASK, node.uuid)
 
 
@@ -112,6 +128,7 @@ def _begin(
 def _succeed(conn: sa.Connection, node: Row, values: dict[str, Any]) -> None:
     if node.provision_state in DEPLOYING:
         node = provisioning.finish(conn, node, "it boots from its disk.", **values)
+        orders.change(conn, node.uuid, is_whole=True)
         first_boot.await_host(conn, node)
         return
     if node.retired:  # Perhaps only meanwhile.

@@ -14,10 +14,10 @@ from inventory_api.deploying import (
     first_boot,
     guards,
     hardware,
+    image_sources,
     machine_steps,
     orders,
     plans,
-    requests,
 )
 from inventory_api.deploying.image_sources import Source
 from inventory_api.deploying.ramdisk_client import Command, RamdiskError, Silence, parsed
@@ -62,10 +62,12 @@ def _check_machine(work: Work) -> Outcome:
     def then(conn: sa.Connection, result: Any, learned: dict[str, Any]) -> None:
         node, found = work.node, parsed(hardware.Hardware, result)
         hardware.refuse_other_machine(conn, node, found)
+        learned["skipped"] = hardware.skipped(node, found)
         if node.provision_state in DEPLOYING:
-            source = orders.source(conn, work.run.runtime.vault, node)
-            disk = hardware.root_disk(node, found, requests.root_hints(node), source)
-            learned["disk"] = {"name": disk.name, "description": root_disks.listed([disk])}
+            source, order = orders.source(conn, work.run.runtime.vault, node), orders.find(conn, node.uuid)
+            disk = hardware.root_disk(node, found, source, order.disk if order else None)
+            described = {"name": disk.name, "description": root_disks.listed([disk])}
+            learned["disk"] = described | {"record": hardware.record_of(node, disk)}
             learned["boot_mac"] = found.mac_with(node.intent["contact"]["address"])
             if mode := found.boot.current_boot_mode:
                 learned["uefi"] = mode == "uefi"
@@ -106,6 +108,7 @@ def _commit_to_writing(work: Work) -> dict[str, Any]:
     authority = runtime.part(Identity).authority_for_hosts() if terms else None
     with work.run.write() as conn:
         node = _last_check(conn, work, installed=True)
+        orders.change(conn, node.uuid, disk=node.intent["disk"]["record"], is_whole=False)
         if node.host_uuid:
             host_access.revoke_credential(conn, node.host_uuid)
         if terms:
@@ -155,7 +158,7 @@ def _erase(work: Work) -> Outcome:
         )
 
     def then(conn: sa.Connection, _result: Any, learned: dict[str, Any]) -> None:
-        installed = work.node.installed and not erasure.startswith(erasures.WHOLE_DISKS)
+        installed = work.node.installed and bool(rest or not work.node.intent["wipes"])
         plans.go_on(conn, work.node, learned | {"erasures": rest}, installed=installed)
 
     return commands.carry_out(work, name, send, then, work.conf.deploy.erase_timeout)
@@ -176,6 +179,8 @@ def _fetch_logs(work: Work) -> Outcome:
         reports.Packed.of({"logs": result.get("system_logs")}).logs if isinstance(result, dict) else None
     )
     with work.run.write() as conn:
+        if archive and work.node.provision_state in DEPLOYING:
+            archive = image_sources.scrubbed(archive, orders.source(conn, work.run.runtime.vault, work.node))
         hint = f" Its logs: rackwright node logs {nodes.label(work.node)} -o logs.tar.gz" * bool(archive)
         plans.go_on(conn, work.node, {"failure": work.node.intent["failure"] + hint})
         if archive:
@@ -201,7 +206,7 @@ def _last_check(conn: sa.Connection, work: Work, **values: Any) -> Row:
 
 
 def _as_told(work: Work, **fields: Any) -> dict[str, Any]:
-    node = {"uuid": work.node.uuid, "properties": work.node.properties}
+    node = {"uuid": work.node.uuid, "properties": hardware.properties_for_agent(work.node)}
     return {"node": node | {"instance_info": {}, "driver_internal_info": {}} | fields, "ports": []}
 
 

@@ -1,27 +1,38 @@
 """The requests that write or erase a machine's disks. Call them under the ledger's lock."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from inventory_api import allocations, bmc_access, drivers, node_secrets, nodes, provisioning, root_disks
 from inventory_api.boot import admission, media
-from inventory_api.deploying import config_drives, erasures, first_boot, guards, image_sources, orders, plans
+from inventory_api.deploying import (
+    config_drives,
+    erasures,
+    first_boot,
+    guards,
+    hardware,
+    image_sources,
+    orders,
+    plans,
+)
 from inventory_api.states import Provision
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict, Invalid, NotFound, SetupError
 from rackwright_common.runtime import Runtime
 from scheduler import hosts
+from scheduler.ledger import inventories
 
 
 @dataclass(frozen=True)
 class Wishes:
     """What a deploy is told besides the node's instance_info."""
 
-    config_drive: object = None
-    joining: first_boot.Terms | None = None
+    config_drive: str | dict[str, Any] | None = None  # From `config_drives.checked`.
+    joining: first_boot.Terms | Literal[False] | None = None
+    before_joining: Callable[[], object] = lambda: None  # It raises if the caller may not admit hosts.
     as_before: bool = False  # What is not given is taken from the node's last deploy.
     force: bool = False
 
@@ -47,23 +58,20 @@ def deploy(conn: sa.Connection, runtime: Runtime, node: Row, wishes: Wishes, why
 def order_for(conn: sa.Connection, runtime: Runtime, node: Row, wishes: Wishes) -> orders.Order:
     info = node_secrets.instance_info(runtime.vault, node)
     source = image_sources.resolve(conn, runtime.state_path, info)
-    if hints := root_hints(node):
+    if hints := hardware.root_hints(node):
         root_disks.check(*hints)
-    drive, joining = wishes.config_drive or info.get("configdrive"), wishes.joining
+    drive, joining = wishes.config_drive or config_drives.checked(info.get("configdrive")), wishes.joining
     if wishes.as_before and (before := orders.find(conn, node.uuid)):
         drive = drive or orders.config_drive(conn, runtime.vault, node)
-        if before.joining and not joining:
+        if before.joining and joining is None:
             joining = first_boot.Terms(**before.joining)
             if node.host_uuid and before.stage == first_boot.Stage.JOINED:  # It comes back as it is now.
                 joining.enable = hosts.get(conn, node.host_uuid).enabled
-    terms = first_boot.checked(conn, runtime, node, joining) if joining else None
-    return orders.Order(source, config_drives.checked(drive, joins=bool(terms)), terms)
-
-
-def root_hints(node: Row) -> tuple[Any, str] | None:
-    """The hints, and where they are."""
-    fields = (name for name in ("instance_info", "properties") if node._mapping[name].get("root_device"))
-    return next(((node._mapping[name]["root_device"], f"{name}.root_device") for name in fields), None)
+    if not joining:
+        return orders.Order(source, drive, None)
+    wishes.before_joining()
+    config_drives.check_joinable(drive)
+    return orders.Order(source, drive, first_boot.checked(conn, runtime, node, joining))
 
 
 def check_bootable(conn: sa.Connection, runtime: Runtime, node: Row) -> None:
@@ -104,6 +112,8 @@ def clean(
     guards.refuse_erasing(conn, node)
     if node.instance_uuid:
         raise Conflict(f"Node {nodes.label(node)} has the instance {node.instance_uuid}. Unset that first.")
+    if inventories.in_use(conn, node.uuid):
+        raise Conflict(f"Node {nodes.label(node)} is claimed through the scheduler. Release that first.")
     if not drivers.pretends_to_deploy(node):
         check_bootable(conn, runtime, node)
     plans.clean(conn, node, steps, target, why)

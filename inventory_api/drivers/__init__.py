@@ -5,6 +5,7 @@ from typing import Any
 
 from inventory_api.drivers import ipmi, redfish
 from inventory_api.drivers.interface import Driver, described
+from inventory_api.signals import host_of
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Invalid, did_you_mean
 
@@ -93,3 +94,13 @@ def addresses(driver_info: Mapping[str, Any]) -> dict[str, Any]:
         for key, value in driver_info.items()
         if value and (names_host(key) or key in _PART_OF_ADDRESS)
     }
+
+
+def bmc_key(driver_info: Mapping[str, Any]) -> tuple[object, ...]:
+    """What tells one machine's BMC from another's. Empty if there is none."""
+    if address := driver_info.get("redfish_address"):
+        port = str(address).rstrip("/").rpartition(":")[2]
+        return host_of(address), port if port.isdigit() else "443", driver_info.get("redfish_system_id")
+    if address := driver_info.get("ipmi_address"):
+        return host_of(address), str(driver_info.get("ipmi_port") or 623)
+    return ()

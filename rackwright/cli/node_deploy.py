@@ -33,12 +33,18 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 )
 @click.option("--user-data", type=_FILE, help="A file for cloud-init.")
 @click.option("--ssh-key", "keys", type=_FILE, multiple=True, help="A file of public keys; repeatable.")
-@click.option("--join", is_flag=True, help="Install the agent, and join as a host with the node's name.")
+@click.option(
+    "--join/--no-join",
+    default=None,
+    help="Install the agent, and join as a host with the node's name.  [default: as last time, or not]",
+)
 @click.option("--converge", is_flag=True, help="Then run its highstate.")
 @click.option("--enable", is_flag=True, help="Then let it take workloads.")
 @click.option("--aggregate", "aggregates", multiple=True, help="Put each host in this aggregate; repeatable.")
 @click.option("--rebuild", is_flag=True, help="Also write over nodes that were deployed before.")
-@click.option("--force", is_flag=True, help="Even if such a node is a host that is up. It must be empty.")
+@click.option(
+    "--force", is_flag=True, help="Even if it is an empty host that is up, or has someone's instance_uuid."
+)
 @click.option("--dry-run", is_flag=True, help="Only check that each could be started.")
 @click.option("--no-wait", is_flag=True, help="Start them, and return.")
 @as_json
@@ -82,7 +88,7 @@ def _order(
     hints: tuple[str, ...],
     user_data: Path | None,
     keys: tuple[Path, ...],
-    join: bool,
+    join: bool | None,
     converge: bool,
     enable: bool,
     aggregates: tuple[str, ...],
@@ -102,7 +108,7 @@ def _order(
     return plain | {
         "root_device": dict(hint.split("=", 1) for hint in hints) or None,
         "configdrive": drive or None,
-        "join": {"converge": converge, "enable": enable, "aggregates": aggregates} if join else None,
+        "join": {"converge": converge, "enable": enable, "aggregates": aggregates} if join else join,
     }
 
 

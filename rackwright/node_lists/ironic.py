@@ -150,7 +150,9 @@ def _node(node: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
             "maintenance_reason": f"It was '{node['provision_state']}' in Ironic when it was imported.",
         }
         fields.setdefault("instance_uuid", node["uuid"])  # So that it is not rebooted for an inspection.
-        reading.note("Nodes that are in use in Ironic are put in maintenance here.")
+        reading.note(
+            "Nodes that are in use in Ironic are put in maintenance here. Adopt those that are to stay so."
+        )
     if (
         node.get("inspect_interface") in ("agent", "inspector")
         or node.get("inspect_interface") == driver == "redfish"

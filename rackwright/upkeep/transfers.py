@@ -9,8 +9,9 @@ import sqlalchemy as sa
 from oslo_config import cfg
 
 from compute_api import stays
-from inventory_api import images, nodes, provisioning
+from inventory_api import drivers, enrolment, images, nodes, provisioning
 from inventory_api.image_data import files
+from inventory_api.states import Provision
 from inventory_api.tables import nodes as node_table
 from rackwright.upkeep import archives, sealed
 from rackwright.upkeep.keys import note_in_use
@@ -124,6 +125,10 @@ def _leave_the_past(conn: sa.Connection, when: str) -> None:
     stopping.interrupt_all(conn, why)
     for uuid in conn.scalars(sa.select(node_table.c.uuid).where(node_table.c.step.is_not(None))).all():
         provisioning.fail(conn, nodes.get(conn, uuid, lock=True), why)
+    doubt = f"{why} It was available then. Make sure that it has not been deployed since."
+    for node in nodes.RECORDS.all(conn, provision_state=Provision.AVAILABLE, maintenance=False):
+        if not drivers.pretends_to_deploy(node):
+            enrolment.edit(conn, node, {"maintenance": True, "maintenance_reason": doubt})
     tokens.revoke_all(conn)
     host_access.revoke_join_tokens(conn)
     events.record(conn, _SUBJECT, "restored", why, "warning")

@@ -4,15 +4,18 @@ import base64
 import gzip
 import hashlib
 import json
+from uuid import uuid4
 
 import pytest
 import sqlalchemy as sa
 
+from inventory_api.deploying import image_sources
 from inventory_api.tables import deployments, nodes
 from rackwright.simulator import disks, hardware
 from rackwright_common.config_drives import image_of
 from tests.harness.api import ScriptedHost
 from tests.harness.deploying import IMAGE, SMALL, Hold, ask, available, change, deploy, order, stock
+from tests.harness.site import write_files
 from tests.harness.waiting import until
 
 SHA256, SHA512 = hashlib.sha256(IMAGE).hexdigest(), hashlib.sha512(IMAGE).hexdigest()
@@ -324,8 +327,84 @@ def test_secrets_of_an_instance_are_encrypted(site, admin, machine):
     change(admin, machine.name, instance_info=info)
     change(admin, machine.name, description="The masks are sent back.")
     node = admin.provision(machine.name, "active", "deploy failed")
+    logs = gzip.compress(f"Attempting to download image from {url}.".encode())
+    source = image_sources.Source("", None, url, {}, None)
+    assert b"hush" not in gzip.decompress(image_sources.scrubbed(logs, source))
+    signed = change(admin, machine.name, instance_info={"image_source": "https://s3/a?signature=hush"})
+    assert signed["instance_info"] == {"image_source": "******"}
     assert "/a.raw" in node["last_error"]
     with site.runtime.db.read() as conn:
         stored = [conn.execute(sa.select(table)).all() for table in (nodes, deployments)]
     shown = node, admin.story(machine.name), admin.get("/baremetal/v1/deployments")
     assert "hush" not in repr([list(map(tuple, rows)) for rows in stored]) + repr(shown)
+
+
+def add_disk(machine, name, serial, gib=100):
+    write_files(machine.sysfs / "block" / name, {"size": str(gib * 2**21), "device/serial": serial})
+
+
+def test_a_rebuild_finds_its_disk_under_another_name(admin, machine):
+    add_disk(machine, "nvme0n1", "SYSTEM")
+    add_disk(machine, "nvme1n1", "DATA")
+    deploy(admin, machine.name)
+    add_disk(machine, "nvme0n1", "DATA")
+    add_disk(machine, "nvme1n1", "SYSTEM")
+    assert "add --rebuild" in order(admin, machine.name, 409)
+    deploy(admin, machine.name, rebuild=True)
+    assert machine.ramdisk.root_device == {"name": "/dev/nvme1n1"}
+
+    add_disk(machine, "nvme1n1", "NEW")
+    error = admin.provision(machine.name, "rebuild", "deploy failed")["last_error"]
+    assert ("SYSTEM'}, is not there" in error, "old system is untouched" in error) == (True, True)
+    assert "add --rebuild" in order(admin, machine.name, 409)
+    admin.provision(machine.name, "adopt", "active")
+    machine.behaviour.failures[WRITE] = "Broken"
+    deploy(admin, machine.name, "deploy failed", rebuild=True, root_device={"serial": "NEW"})
+    assert "no whole system" in ask(admin, machine.name, "adopt", 409)
+
+
+def test_a_disk_to_skip_must_be_found(admin, machine):
+    admin.provision(machine.name, "manage", "manageable")
+    change(admin, machine.name, properties={"skip_block_devices": [{"serial": "misspelt"}]})
+    assert (
+        "No disk fits {'serial': 'misspelt'}"
+        in admin.provision(machine.name, "clean", "clean failed")["last_error"]
+    )
+    assert machine.disk.history == []
+
+
+def test_a_whole_disk_erase_that_failed_is_still_owed(site, admin, machine):
+    deploy(admin, name := machine.name)
+    machine.behaviour.around_work = hold = Hold(ERASE, number=2, after=True)
+    with site.options("deploy", erase_devices_priority=10):
+        ask(admin, name, "deleted")
+        with hold.meanwhile():
+            node = admin.provision(name, "abort", "clean failed")
+        assert (node["fault"], machine.bmc.powered) == ("clean failure", True)
+        admin.provision(name, "manage", "manageable")
+        assert "may still be erasing" in ask(admin, name, "provide", 400)
+        change(admin, name, maintenance=False)
+        admin.provision(name, "provide", "available")
+    assert machine.disk.history[1:] == ["erase_devices_metadata", "erase_devices"] * 2
+
+
+def test_a_machine_is_not_written_through_a_second_node_or_under_another_owner(admin, machine):
+    change(admin, machine.name, instance_uuid=str(uuid4()))
+    assert "add --force" in order(admin, machine.name, 409)
+    admin.provision(machine.name, "manage", "manageable")
+    admin.provision(machine.name, "adopt", "active")
+    admin.enrol("twin", machine.driver_info)
+    admin.provision("twin", "manage", "manageable")
+    assert f"same BMC as node {machine.name}" in ask(admin, "twin", "clean", 409)
+    admin.provision("twin", "provide", "available")
+    assert "same BMC" in order(admin, "twin", 409)
+    assert machine.bmc.commands == []
+
+
+def test_replaced_hardware_is_not_erased_unasked(admin, machine):
+    deploy(admin, machine.name, "deploy failed", checksum="0" * 64)
+    admin.post(
+        f"/baremetal/v1/nodes/{machine.name}/replacement", {"macs": machine.bmc.macs, "inspect": False}
+    )
+    admin.provision(machine.name, "deleted", "available")
+    assert machine.disk.history == ["write"]

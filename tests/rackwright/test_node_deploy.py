@@ -157,6 +157,17 @@ def test_a_machine_cannot_put_itself_on_a_rules_list(admin):
         assert reason in admin.refusal(400, "POST", "/baremetal/v1/inspection_rules", rule)
 
 
+def test_a_rules_config_drive_and_signed_url_are_not_shown(admin):
+    image, drive = "https://s3/a?signature=hush", {"user_data": "hush"}
+    for route, action in (
+        ("/baremetal/v1/inspection_rules", {"op": "deploy", "args": [image, ["SN1"], "0" * 64, None, drive]}),
+        ("/v1/rules", {"action": "deploy", "image": image, "allow": ["SN1"], "configdrive": drive}),
+        ("/v1/rules", {"action": "set-attribute", "path": "/instance_info/configdrive", "value": "SN1 hush"}),
+    ):
+        shown = str(admin.get(f"{route}/{admin.post(route, {'actions': [action]})['uuid']}"))
+        assert ("hush" in shown, "******" in shown) == (False, True)
+
+
 def test_secrets_that_were_stored_in_clear_are_encrypted_at_the_next_start(site, admin):
     admin.enrol("old")
     with site.runtime.db.write() as conn:

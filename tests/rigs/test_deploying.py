@@ -169,12 +169,11 @@ def fail_on_a_wrong_checksum(lab):
 def erase_a_whole_disk(lab):
     for name in ("vda", "nvme"):
         (lab.folder / "machine" / name).write_bytes(b"data" * 2**24)
-    kept = [{"op": "add", "path": "/properties/skip_block_devices", "value": [{"serial": "NV0001"}]}]
+    run(["sfdisk", "--quiet", nvme := lab.folder / "machine/nvme"], input="label: gpt\n,\n")
+    before = nvme.read_bytes()
+    kept = [{"op": "add", "path": "/properties/skip_block_devices", "value": [{"name": "/dev/nvme0n1"}]}]
     lab.admin.patch("/baremetal/v1/nodes/cd", kept)
-    steps = [{"interface": "deploy", "step": "erase_devices"}]
+    steps = [{"interface": "deploy", "step": step} for step in ("erase_devices_metadata", "erase_devices")]
     lab.admin.put("/baremetal/v1/nodes/cd/states/provision", {"target": "clean", "clean_steps": steps})
     assert settled(lab, "cd", "manageable")["last_error"] is None
-    assert [set((lab.folder / "machine" / name).read_bytes()) for name in ("vda", "nvme")] == [
-        {0},
-        set(b"data"),
-    ]
+    assert (set((lab.folder / "machine/vda").read_bytes()), nvme.read_bytes() == before) == ({0}, True)
