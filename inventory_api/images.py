@@ -57,6 +57,10 @@ def newest_active(conn: sa.Connection, ident: str) -> Row | None:
     return conn.execute(query.order_by(images.c.id.desc()).limit(1)).first()
 
 
+def names(conn: sa.Connection) -> list[str]:
+    return list(filter(None, conn.scalars(sa.select(images.c.name).filter_by(status=ACTIVE))))
+
+
 def with_data(conn: sa.Connection, sha512: str) -> Row | None:
     return conn.execute(sa.select(images).filter_by(os_hash_value=sha512, status=ACTIVE).limit(1)).first()
 
@@ -112,23 +116,20 @@ def upload(runtime: Runtime, image_id: str, parts: Iterable[bytes], size: int | 
 class _Measured:
     def __init__(self, parts: Iterable[bytes], most: int, declared: int) -> None:
         self._parts, self._most, self.size = parts, most, 0
-        self._md5, self._sha512 = hashlib.md5(usedforsecurity=False), hashlib.sha512()
+        algorithms = {"checksum": "md5", "os_hash_value": "sha512", "sha256": "sha256"}
+        self._digests = {key: hashlib.new(name, usedforsecurity=False) for key, name in algorithms.items()}
         self._check(declared)
 
     def __iter__(self) -> Iterator[bytes]:
         for part in self._parts:
             self.size += len(part)
             self._check(self.size)
-            self._md5.update(part)
-            self._sha512.update(part)
+            for digest in self._digests.values():
+                digest.update(part)
             yield part
 
     def columns(self) -> dict[str, Any]:
-        return {
-            "size": self.size,
-            "checksum": self._md5.hexdigest(),
-            "os_hash_value": self._sha512.hexdigest(),
-        }
+        return {"size": self.size} | {key: digest.hexdigest() for key, digest in self._digests.items()}
 
     def _check(self, size: int) -> None:
         if size > self._most:

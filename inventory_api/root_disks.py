@@ -28,7 +28,7 @@ def by_hints(disks: Sequence[Disk], hints: object, where: str) -> Disk:
     """The first that fits. `where` names the hints in errors."""
     if chosen := next((disk for disk in disks if fits(disk, hints, where)), None):
         return chosen
-    raise Invalid(f"No disk fits the root_device hints {hints}. The machine has: {listed(disks)}.")
+    raise Invalid(f"No disk fits the root_device hints {hints} in {where}. The machine has: {listed(disks)}.")
 
 
 def by_default(disks: Sequence[Disk]) -> Disk | None:

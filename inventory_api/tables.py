@@ -222,6 +222,7 @@ images = Table(
     Column("size", BigInteger),
     Column("checksum", Name(32)),  # MD5, which old clients compare.
     Column("os_hash_value", Name(128)),  # SHA-512.
+    Column("sha256", Name(64)),  # To check a deploy's against. None if it was uploaded before 0008.
     Column("data_id", Uuid),  # None if its data is a file.
     Column("created_at", Time, nullable=False),
     Column("updated_at", Time),

@@ -12,6 +12,7 @@ from inventory_api.states import CLEANING, DEPLOYING, Provision, Step
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict, Forbidden, Invalid
 from rackwright_common.runtime import Runtime
+from scheduler import hosts
 
 _FAILED = (Provision.INSPECT_FAILED, Provision.CLEAN_FAILED, Provision.ADOPT_FAILED)
 _HINTS = {
@@ -49,7 +50,7 @@ def carry_out(conn: sa.Connection, runtime: Runtime, node: Row, request: Request
         nodes.refuse_if_busy(node)
     if state not in states and not (verb == "manage" and node.adopted and not node.host_uuid):
         hint = (
-            "Retire its host first." if verb == "manage" and node.host_uuid else _HINTS.get((verb, state), "")
+            "Retire its host first." if verb == "manage" and node.adopted else _HINTS.get((verb, state), "")
         )
         needed = " or ".join(repr(str(each)) for each in states)
         raise Invalid(
@@ -104,11 +105,13 @@ def _adopt(conn: sa.Connection, runtime: Runtime, node: Row, request: Request) -
     bmc_access.check(runtime.conf, node)
     if node.provision_state == Provision.DEPLOY_FAILED:
         if not orders.is_whole(conn, node):
-            raise Conflict(
+            raise Invalid(
                 f"Node {nodes.label(node)} has no whole system to go back to. Deploy or undeploy it."
             )
         why = "it goes back to the system that it had. Its power is as it was."
         provisioning.move(conn, node, Provision.ACTIVE, None, why, last_error=None)
+        if node.host_uuid:
+            hosts.set_enabled(conn, node.host_uuid, False, "Its rebuild failed. Power it on, and enable it.")
         return
     orders.forget(conn, node)
     heading: dict[str, Any] = {"target_provision_state": Provision.ACTIVE, "last_error": None}

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from rackwright.client import Client
 from rackwright_common.errors import Invalid, NotFound, did_you_mean
-from rackwright_common.remote import RemoteError
+from rackwright_common.remote import RemoteError, direct_session
 
 _MOST_SHOWN = 20
 _OUTAGE_BORNE = 600
@@ -35,6 +36,7 @@ def chosen(client: Client, patterns: Sequence[str]) -> dict[str, str]:
 
 
 def check(client: Client, nodes: Mapping[str, str], order: Mapping[str, Any]) -> None:
+    _refuse_missing(order["image"])
     by_reason: dict[str, list[str]] = {}
     for name, reason in start(client, nodes, {**order, "dry_run": True}).items():
         by_reason.setdefault(reason, []).append(name)
@@ -42,6 +44,18 @@ def check(client: Client, nodes: Mapping[str, str], order: Mapping[str, Any]) ->
     if lines:
         more = [f"And {len(lines) - _MOST_SHOWN} more."] * (len(lines) > _MOST_SHOWN)
         raise Invalid("\n".join(["Nothing was deployed.", *lines[:_MOST_SHOWN], *more]), code="list")
+
+
+def _refuse_missing(image: str) -> None:
+    """The ramdisk would find out only once the old system is given up. It may reach what we cannot."""
+    if image.startswith(("http://", "https://")):
+        with (
+            suppress(OSError, ValueError),
+            direct_session() as session,
+            session.get(image, stream=True, timeout=5) as reply,
+        ):
+            if reply.status_code in (404, 410):
+                raise NotFound(f"Nothing was deployed. The image's URL answers {reply.status_code}.")
 
 
 def start(client: Client, nodes: Mapping[str, str], order: Mapping[str, Any]) -> dict[str, str]:

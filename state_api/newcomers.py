@@ -30,6 +30,9 @@ def converge(run: Run) -> Outcome:
         snapshot = snapshots.take(runtime)
     except Conflict as failure:
         with run.write() as conn:
+            stamps.lock(conn)
+            for uuid in first_boot.converging(conn) & {host.uuid for host in newcomers}:
+                first_boot.note_hindrance(conn, uuid, failure.message)
             for host in newcomers[:100]:
                 events.record(
                     conn,

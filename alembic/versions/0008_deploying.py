@@ -23,6 +23,7 @@ def upgrade() -> None:
     )
     op.execute("UPDATE nodes SET sealed_instance_info = '{}' WHERE sealed_instance_info IS NULL")
     op.execute("UPDATE nodes SET adopted = TRUE WHERE provision_state = 'active'")
+    _widen("images", sa.Column("sha256", Name(64)))
     _widen("join_tokens", sa.Column("node_uuid", Uuid))
     if not sa.inspect(op.get_bind()).has_table("deployments"):
         op.create_table(

@@ -1,9 +1,11 @@
 """What a machine fetches while it boots. The inspector service mounts these, beside the callback."""
 
-from inventory_api import images
+from inventory_api import images, nodes
 from inventory_api.api.ramdisks import RAMDISK, require_provisioning_network
 from inventory_api.boot import admission, media, scripts
+from inventory_api.deploying import plans
 from inventory_api.signals import mac_address
+from inventory_api.states import AWAITING_RAMDISK
 from rackwright_common import events
 from rackwright_common.auth.rules import Open
 from rackwright_common.errors import NotFound
@@ -38,6 +40,9 @@ def show_boot_script(call: Call, mac: str) -> Download:
                 if node
                 else events.Subject("callback", address, None)
             )
+            current = nodes.get_to_change(conn, node.uuid) if node and plans.is_followed(node) else None
+            if current and current.step in AWAITING_RAMDISK:
+                plans.give_up(conn, current, error.message)
             events.record(conn, subject, "boot", error.message, "error")
         return _text(scripts.refusal(error.message))
 

@@ -73,7 +73,7 @@ def deploy_node(call: Call, ident: str, body: NewDeployment) -> dict[str, str]:
         "image_disk_format": body.disk_format,
         "root_device": body.root_device,
     }
-    wishes = replace(wishes_of(call, body.configdrive), joining=body.join, force=body.force)
+    wishes = replace(wishes_of(call, body.configdrive), joining=body.join, keeps_parts=True, force=body.force)
     with suppress(_Undone), call.db.write() as conn:
         node = nodes.get_to_change(conn, ident)
         _refuse_surprise(conn, node, body)

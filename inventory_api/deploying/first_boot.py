@@ -104,6 +104,13 @@ def converging(conn: sa.Connection) -> set[str]:
     return set(conn.scalars(hosted.where(deployments.c.stage == Stage.CONVERGING))) - {None}
 
 
+def note_hindrance(conn: sa.Connection, host_uuid: str, why: str) -> None:
+    """So that whoever follows the deploy hears of it."""
+    node, reason = nodes.of_host(conn, host_uuid), events.storable(f"Its first highstate cannot start. {why}")
+    if node and node.last_error != reason:
+        nodes.change(conn, nodes.get(conn, node.uuid, lock=True), last_error=reason)
+
+
 def note_converged(conn: sa.Connection, host_uuid: str) -> None:
     node = nodes.of_host(conn, host_uuid)
     if node and (order := orders.find(conn, node.uuid)) and order.stage == Stage.CONVERGING:

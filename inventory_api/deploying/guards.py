@@ -1,4 +1,7 @@
-"""When a machine's disks must be left alone. Every request checks this, and every destructive step again."""
+"""When a machine's disks must be left alone. Every request checks this, and every destructive step again.
+
+No refusal is a 409, which the stock client would repeat.
+"""
 
 import sqlalchemy as sa
 
@@ -6,7 +9,7 @@ from inventory_api import drivers, nodes, provisioning
 from inventory_api.states import Provision
 from inventory_api.tables import nodes as node_table
 from rackwright_common.db.columns import Row, Text
-from rackwright_common.errors import Conflict, Forbidden, Invalid
+from rackwright_common.errors import Forbidden, Invalid
 from scheduler import hosts
 from scheduler.ledger import consumers
 
@@ -14,11 +17,14 @@ from scheduler.ledger import consumers
 def refuse_disturbing(conn: sa.Connection, node: Row) -> None:
     name = nodes.label(node)
     if node.protected:
-        raise Forbidden(f"Node {name} is protected: {node.protected_reason or 'no reason was given.'}")
+        raise Forbidden(
+            f"Node {name} is protected ({node.protected_reason or 'no reason was given'}). "
+            f"To go on: openstack baremetal node unset {name} --protected"
+        )
     refuse_in_maintenance(node)
     if node.host_uuid and (held := consumers.on_host(conn, node.host_uuid)):
         host = hosts.get(conn, node.host_uuid).name
-        raise Conflict(
+        raise Invalid(
             f"Node {name} is the host {host}, which holds servers or claims ({len(held)}). "
             f"Run 'rackwright host drain {host}'."
         )
@@ -28,7 +34,7 @@ def refuse_disturbing(conn: sa.Connection, node: Row) -> None:
 def refuse_erasing(conn: sa.Connection, node: Row) -> None:
     refuse_disturbing(conn, node)
     if twin := _twin_in_use(conn, node):
-        raise Conflict(
+        raise Invalid(
             f"Node {nodes.label(node)} has the same BMC as node {nodes.label(twin)}, which is in use or in "
             "maintenance. Delete the one that is wrong."
         )
@@ -37,7 +43,7 @@ def refuse_erasing(conn: sa.Connection, node: Row) -> None:
         way = f"run 'openstack baremetal node manage {name}'"
         if node.host_uuid:
             way = f"run 'rackwright host retire {hosts.get(conn, node.host_uuid).name}'"
-        raise Conflict(
+        raise Invalid(
             f"Node {name} was adopted, so its disks hold what Rackwright did not write, and are not erased. "
             f"To give them up, {way} first."
         )

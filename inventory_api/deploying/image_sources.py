@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 
 from inventory_api import images
-from rackwright_common.errors import Invalid
+from rackwright_common.errors import Invalid, did_you_mean
 
 KEYS = (
     *("image_source", "image_url", "image_checksum", "image_os_hash_algo", "image_os_hash_value"),
@@ -88,6 +88,10 @@ def _at_url(url: str, checksum: dict[str, str], disk_format: object) -> Source:
             "instance_info.image_checksum: an image at a URL needs its SHA-256 or SHA-512, or the URL of a "
             "file of checksums."
         )
+    if parts.path.endswith((".gz", ".xz", ".zst", ".bz2", ".zip")):
+        raise Invalid(
+            "instance_info.image_source: the ramdisk does not unpack images. Give a raw or qcow2 one."
+        )
     if disk_format not in (None, "raw", "qcow2"):
         raise Invalid("instance_info.image_disk_format: this must be raw or qcow2.")
     known = str(disk_format) if disk_format else "raw" if parts.path.endswith(".raw") else None
@@ -98,12 +102,18 @@ def _stored(conn: sa.Connection, state_path: Path, ident: str, checksum: dict[st
     if not (image := images.newest_active(conn, ident)):
         raise Invalid(
             f"instance_info.image_source: there is no image {ident[:255]} with data. Upload one with "
-            "'openstack image create --file'."
+            f"'openstack image create --file'.{did_you_mean(ident, images.names(conn))}"
         )
-    name, own = image.name or image.uuid, {"md5": image.checksum, "sha512": image.os_hash_value}
+    name, own = (
+        image.name or image.uuid,
+        {"md5": image.checksum, "sha256": image.sha256, "sha512": image.os_hash_value},
+    )
     known = own.get(checksum.get("os_hash_algo", ""))
     if known and known != checksum["os_hash_value"]:
-        raise Invalid(f"The checksum is wrong: the image {name} has the {checksum['os_hash_algo']} {known}.")
+        raise Invalid(
+            f"The checksum is wrong: the image {name} has the {checksum['os_hash_algo']} {known}. "
+            "It needs none in instance_info."
+        )
     if known or "os_hash_algo" not in checksum:
         checksum = {"os_hash_algo": "sha512", "os_hash_value": image.os_hash_value}
     disk_format, size_on_disk = _layout(name, images.head(conn, state_path, image, 512), image.size)

@@ -34,6 +34,7 @@ class Wishes:
     joining: first_boot.Terms | Literal[False] | None = None
     before_joining: Callable[[], object] = lambda: None  # It raises if the caller may not admit hosts.
     as_before: bool = False  # What is not given is taken from the node's last deploy.
+    keeps_parts: bool = False  # So are the parts that its config drive lacks.
     force: bool = False
 
 
@@ -62,7 +63,10 @@ def order_for(conn: sa.Connection, runtime: Runtime, node: Row, wishes: Wishes) 
         root_disks.check(*hints)
     drive, joining = wishes.config_drive or config_drives.checked(info.get("configdrive")), wishes.joining
     if wishes.as_before and (before := orders.find(conn, node.uuid)):
-        drive = drive or orders.config_drive(conn, runtime.vault, node)
+        last = orders.config_drive(conn, runtime.vault, node)
+        if wishes.keeps_parts and isinstance(last, dict) and isinstance(drive, dict):
+            drive = last | drive
+        drive = drive or last
         if before.joining and joining is None:
             joining = first_boot.Terms(**before.joining)
             if node.host_uuid and before.stage == first_boot.Stage.JOINED:  # It comes back as it is now.
@@ -92,7 +96,7 @@ def undeploy(conn: sa.Connection, runtime: Runtime, node: Row) -> None:
     (guards.refuse_erasing if would_erase else guards.refuse_disturbing)(conn, node)
     if node.host_uuid:
         host = hosts.get(conn, node.host_uuid).name
-        raise Conflict(
+        raise Invalid(
             f"Node {nodes.label(node)} is the host {host}. Run 'rackwright host retire {host}' first."
         )
     bmc_access.check(runtime.conf, node)

@@ -8,7 +8,7 @@ import click
 
 from rackwright.cli import output
 from rackwright.cli.contexts import as_json, with_client
-from rackwright.cli.node_deploy import deploy
+from rackwright.cli.node_deploy import deploy, follow
 from rackwright.cli.node_import import import_nodes
 from rackwright_common.errors import SetupError
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _INTROSPECTION = "baremetal-introspection"
 
 
-@click.group(commands=[import_nodes, deploy])
+@click.group(commands=[import_nodes, deploy, follow])
 def node() -> None:
     """Import and deploy machines, compare their hardware, and accept repairs.
 

@@ -1,8 +1,8 @@
-"""rackwright node deploy"""
+"""rackwright node deploy, and follow"""
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -11,7 +11,18 @@ from rackwright.cli.contexts import as_json, with_client
 
 if TYPE_CHECKING:
     from rackwright.client import Client
+    from rackwright.deploys import Standing
 
+_KINDS_OF_USER_DATA = (
+    "#!",
+    "#include",
+    "#cloud-",
+    "#part-handler",
+    "## template",
+    "content-type",
+    "mime-",
+    "{",
+)
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -63,25 +74,45 @@ def deploy(
     chosen = deploys.chosen(client, names)
     deploys.check(client, chosen, order)
     if dry_run:
-        click.echo(f"These could be deployed: {', '.join(chosen.values())}.", err=as_json)
-        return
-    say = (lambda text: None) if as_json else output.say
+        _report([deploys.Standing(name, "could be deployed") for name in chosen.values()], as_json)
     refused = deploys.start(client, chosen, order)
     started = {uuid: name for uuid, name in chosen.items() if name not in refused}
-    ends = [] if no_wait else deploys.follow(client, started, say)
-    ends += [deploys.Standing(name, "refused", reason) for name, reason in refused.items()]
+    ends = [deploys.Standing(name, "started") for name in started.values()]
+    ends = ends if no_wait else _followed(client, started, as_json)
+    _report([*ends, *(deploys.Standing(name, "refused", why) for name, why in refused.items())], as_json)
+
+
+@click.command()
+@click.argument("names", metavar="NODE...", nargs=-1, required=True)
+@as_json
+@with_client
+def follow(client: "Client", names: tuple[str, ...], as_json: bool) -> None:
+    """Follow nodes that are being deployed, until each has come as far as was asked."""
+    from rackwright import deploys
+
+    _report(_followed(client, deploys.chosen(client, names), as_json), as_json)
+
+
+def _followed(client: "Client", nodes: dict[str, str], as_json: bool) -> list["Standing"]:
+    from rackwright import deploys
+
+    try:
+        return deploys.follow(client, nodes, (lambda text: None) if as_json else output.say)
+    except KeyboardInterrupt:
+        click.echo("\nThe deploys go on. To watch them again: rackwright node follow NODE...", err=True)
+        raise
+
+
+def _report(ends: list["Standing"], as_json: bool) -> NoReturn:
+    failed = sum(bool(each.error) for each in ends)
     if as_json:
-        output.print_json([each._asdict() for each in ends])
-    elif no_wait:
-        output.say(
-            f"Started {len(started)}. See 'openstack baremetal node list' and 'rackwright events NODE'."
-        )
-    failed = [each for each in ends if each.error]
-    for each in failed if not as_json else ():
-        output.say(f"{each.node}: {each.error}")
-    if not (as_json or no_wait):
-        output.say(f"{len(ends) - len(failed)} of {len(ends)} done.")
-    sys.exit(bool(failed))
+        output.print_json([{"node": each.node, "phase": each.phase, "error": each.error} for each in ends])
+    else:
+        for each in ends:
+            output.say(f"{each.node}: {each.error or each.phase}")
+        if failed:
+            output.say(f"{failed} of {len(ends)} failed.")
+    sys.exit(int(failed > 0))
 
 
 def _order(
@@ -101,8 +132,8 @@ def _order(
     if bad := [hint for hint in hints if "=" not in hint]:
         raise click.UsageError(f"--root-device: {bad[0]} is not HINT=VALUE.")
     drive: dict[str, Any] = {}
-    if user_data:  # A script with CRLF would not run.
-        drive["user_data"] = read_text(user_data).replace("\r\n", "\n")
+    if user_data:
+        drive["user_data"] = _user_data(user_data, read_text(user_data))
     if lines := [line for path in keys for line in _public_keys(path, read_text(path))]:
         drive["meta_data"] = {"public_keys": {str(number): line for number, line in enumerate(lines)}}
     return plain | {
@@ -110,6 +141,29 @@ def _order(
         "configdrive": drive or None,
         "join": {"converge": converge, "enable": enable, "aggregates": aggregates} if join else join,
     }
+
+
+def _user_data(path: Path, text: str) -> str:
+    """cloud-init would only log these faults, on a machine that nobody can then sign in to."""
+    import yaml
+
+    from rackwright_common.errors import SetupError
+
+    if not text.strip():
+        raise SetupError(f"{path} is empty.")
+    if text.lstrip().startswith("#cloud-config"):
+        try:
+            yaml.compose(text, yaml.SafeLoader)
+        except yaml.MarkedYAMLError as error:
+            raise SetupError(
+                f"{path}:{error.problem_mark.line + 1 if error.problem_mark else 1}: {error.problem}."
+            ) from None
+    elif not text.lstrip().lower().startswith(_KINDS_OF_USER_DATA):
+        click.echo(
+            f"Warning: {path} begins with neither #cloud-config nor #!, so cloud-init may ignore it.",
+            err=True,
+        )
+    return text
 
 
 def _public_keys(path: Path, text: str) -> list[str]:

@@ -110,12 +110,13 @@ class Machine:
         report = collector.collect(self.sysfs, "ramdisk")
         report["boot_interface"] = report["inventory"]["boot"]["pxe_interface"] = hardware.mac(self._number)
         if api := re.search(r"ipa-api-url=(\S+)", arguments):
+            report["inventory"]["interfaces"][0]["ipv4_address"] = "127.0.0.1"
             self.ramdisk = Ramdisk(report["inventory"], self.disk, self.behaviour)
             self.ramdisk.run(api[1], self._rack.ramdisks)
             return
-        with direct_session() as session:
+        with suppress(OSError), direct_session() as session:
             reply = session.post(f"{self._url}/v1/continue", json=report, timeout=60)
-        LOG.info("The simulated ramdisk of %s called back: %s.", self.name, reply.status_code)
+            LOG.info("The simulated ramdisk of %s called back: %s.", self.name, reply.status_code)
 
 
 class Rack:

@@ -100,17 +100,18 @@ class Ramdisk:
         return {}
 
     def _write(self, image_info: dict[str, Any], configdrive: str | None) -> None:
+        url, algorithm, wanted = image_info["urls"][0], *_expected(image_info)
         self.disk.erase("write")
         for tries_left in reversed(range(_DOWNLOAD_TRIES)):
             try:
-                found = _checksum(image_info["urls"][0], image_info["os_hash_algo"])
+                found = _checksum(url, algorithm)
                 break
             except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
                 if not (tries_left and self.is_on):
                     raise
                 threading.Event().wait(_PAUSE)
-        if found != image_info["os_hash_value"]:
-            raise ValueError(f"The image's checksum is {found}, not {image_info['os_hash_value']}")
+        if found != wanted:
+            raise ValueError(f"The image's checksum is {found}, not {wanted}")
         self.disk.written, self.disk.config_drive = found, disks.files_of(configdrive) if configdrive else {}
 
     def _patiently(self, call: str, method: str, url: str, **more: Any) -> requests.Response | None:
@@ -120,6 +121,17 @@ class Ramdisk:
                     return reply
             self._news.wait(_PAUSE)
         return None
+
+
+def _expected(image_info: dict[str, Any]) -> tuple[str, str]:
+    if "checksum" not in image_info:
+        return image_info["os_hash_algo"], image_info["os_hash_value"]
+    with direct_session() as session:
+        lines = session.get(image_info["checksum"], timeout=60).text.splitlines()
+    name = urlsplit(image_info["urls"][0]).path.rpartition("/")[2]
+    if not (listed := [line.split()[0] for line in lines if line.endswith(name)]):
+        raise ValueError(f"The file of checksums does not list {name}")
+    return f"sha{4 * len(listed[0])}", listed[0]
 
 
 def _checksum(url: str, algorithm: str) -> str:

@@ -1,7 +1,9 @@
 """A site that can deploy simulated machines."""
 
+import functools
 import threading
 from contextlib import contextmanager
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from rackwright.bundles import MARK
 from rackwright.simulator import disks, hardware
@@ -16,6 +18,22 @@ def stock(admin):
         admin.upload(name, name.encode() * 1000)
     admin.upload("linux", IMAGE)
     admin.put("/identity/bundles/x86_64", data=MARK)
+
+
+@contextmanager
+def serving(folder, files, address="127.0.0.1"):
+    """A plain web server."""
+    (folder := folder / "web").mkdir()
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    with ThreadingHTTPServer(
+        (address, 0), functools.partial(SimpleHTTPRequestHandler, directory=folder)
+    ) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://{address}:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def available(admin, rack, name, **fields):

@@ -14,7 +14,7 @@ from inventory_api.tables import deployments, nodes
 from rackwright.simulator import disks, hardware
 from rackwright_common.config_drives import image_of
 from tests.harness.api import ScriptedHost
-from tests.harness.deploying import IMAGE, SMALL, Hold, ask, available, change, deploy, order, stock
+from tests.harness.deploying import IMAGE, SMALL, Hold, ask, available, change, deploy, order, serving, stock
 from tests.harness.site import write_files
 from tests.harness.waiting import until
 
@@ -31,6 +31,12 @@ def site(shared_site):
 @pytest.fixture
 def machine(site, admin):
     return available(admin, site.rack, f"m{len(site.rack.machines)}")
+
+
+@pytest.fixture
+def web(tmp_path):
+    with serving(tmp_path, {"linux.raw": IMAGE, "SHA256SUMS": f"{SHA256}  linux.raw\n".encode()}) as url:
+        yield url
 
 
 def test_a_machine_is_written_rebuilt_and_wiped(site, admin, machine):
@@ -51,6 +57,7 @@ def test_a_machine_is_written_rebuilt_and_wiped(site, admin, machine):
         "role": "web",
     }
     assert files["user_data"] == b"hush"
+    assert json.loads(files["network_data.json"])["links"][0]["ethernet_mac_address"] == machine.bmc.macs[0]
     assert "Writing linux to /dev/nvme0n1 (100 GiB" in admin.story(name)
     assert "Undeploy it" in admin.refusal(409, "DELETE", f"/baremetal/v1/nodes/{name}")
     assert "not being inspected" in site.anyone.request("GET", f"/boot/{machine.bmc.macs[0]}/script").text
@@ -94,9 +101,10 @@ def test_a_node_whose_cleaning_failed_is_cleaned_before_it_is_available(admin, m
     assert machine.disk.history == ["write", "erase_devices_metadata"]
 
 
-def test_a_wrong_checksum_names_the_step_and_keeps_the_logs(admin, machine):
-    assert f"has the sha512 {SHA512}" in order(admin, machine.name, 400, checksum="0" * 128)
-    node = deploy(admin, machine.name, "deploy failed", checksum="0" * 64)
+def test_a_wrong_checksum_names_the_step_and_keeps_the_logs(admin, machine, web):
+    for known in (SHA256, SHA512):
+        assert known in order(admin, machine.name, 400, checksum="0" * len(known))
+    node = deploy(admin, machine.name, "deploy failed", image=f"{web}/linux.raw", checksum="0" * 64)
     assert node["last_error"].startswith("The step 'write image' failed: The ramdisk says:")
     assert (SHA256 in node["last_error"], node["power_state"], machine.bmc.powered) == (
         True,
@@ -105,6 +113,7 @@ def test_a_wrong_checksum_names_the_step_and_keeps_the_logs(admin, machine):
     )
     assert gzip.decompress(admin.request("GET", f"/v1/introspection/{machine.name}/logs").content)
     deploy(admin, machine.name, checksum=f"SHA256:{SHA256.upper()}  linux.raw\n")
+    deploy(admin, machine.name, image=f"{web}/linux.raw", checksum=f"{web}/SHA256SUMS", rebuild=True)
 
 
 def test_a_disk_that_is_too_small_or_not_there_is_not_touched(admin, machine):
@@ -191,7 +200,7 @@ def test_nothing_is_erased_on_a_protected_or_adopted_node(admin, machine):
     change(admin, name, automated_clean=None)
 
     admin.provision(name, "adopt", "active")
-    assert all("was adopted" in ask(admin, name, verb, 409) for verb in ("deleted", "rebuild"))
+    assert all("was adopted" in ask(admin, name, verb, 400) for verb in ("deleted", "rebuild"))
     admin.provision(name, "manage", "manageable")
     admin.provision(name, "provide", "available")
     assert machine.disk.history == ["write"]
@@ -199,7 +208,7 @@ def test_nothing_is_erased_on_a_protected_or_adopted_node(admin, machine):
 
 def test_a_machine_that_joined_by_itself_is_adopted(admin, machine):
     ScriptedHost(admin.url, machine.name, mac=machine.bmc.macs[0]).join(admin.join_token())
-    assert "rackwright host retire" in order(admin, machine.name, 409, rebuild=True, force=True)
+    assert "rackwright host retire" in order(admin, machine.name, 400, rebuild=True, force=True)
     assert "Retire its host" in ask(admin, machine.name, "manage", 400)
     admin.delete(f"/identity/hosts/{machine.name}")
     admin.provision(machine.name, "manage", "manageable")
@@ -339,6 +348,11 @@ def test_secrets_of_an_instance_are_encrypted(site, admin, machine):
     assert "hush" not in repr([list(map(tuple, rows)) for rows in stored]) + repr(shown)
 
 
+def test_a_ramdisk_that_was_never_uploaded_fails_the_boot_at_once(site, admin, machine):
+    with site.options("conductor", deploy_kernel="absent"):
+        assert "There is no image absent" in deploy(admin, machine.name, "deploy failed")["last_error"]
+
+
 def add_disk(machine, name, serial, gib=100):
     write_files(machine.sysfs / "block" / name, {"size": str(gib * 2**21), "device/serial": serial})
 
@@ -360,7 +374,7 @@ def test_a_rebuild_finds_its_disk_under_another_name(admin, machine):
     admin.provision(machine.name, "adopt", "active")
     machine.behaviour.failures[WRITE] = "Broken"
     deploy(admin, machine.name, "deploy failed", rebuild=True, root_device={"serial": "NEW"})
-    assert "no whole system" in ask(admin, machine.name, "adopt", 409)
+    assert "no whole system" in ask(admin, machine.name, "adopt", 400)
 
 
 def test_a_disk_to_skip_must_be_found(admin, machine):
@@ -395,14 +409,14 @@ def test_a_machine_is_not_written_through_a_second_node_or_under_another_owner(a
     admin.provision(machine.name, "adopt", "active")
     admin.enrol("twin", machine.driver_info)
     admin.provision("twin", "manage", "manageable")
-    assert f"same BMC as node {machine.name}" in ask(admin, "twin", "clean", 409)
+    assert f"same BMC as node {machine.name}" in ask(admin, "twin", "clean", 400)
     admin.provision("twin", "provide", "available")
-    assert "same BMC" in order(admin, "twin", 409)
+    assert "same BMC" in order(admin, "twin", 400)
     assert machine.bmc.commands == []
 
 
-def test_replaced_hardware_is_not_erased_unasked(admin, machine):
-    deploy(admin, machine.name, "deploy failed", checksum="0" * 64)
+def test_replaced_hardware_is_not_erased_unasked(admin, machine, web):
+    deploy(admin, machine.name, "deploy failed", image=f"{web}/linux.raw", checksum="0" * 64)
     admin.post(
         f"/baremetal/v1/nodes/{machine.name}/replacement", {"macs": machine.bmc.macs, "inspect": False}
     )

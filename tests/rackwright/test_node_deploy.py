@@ -8,7 +8,7 @@ import pytest
 from inventory_api.tables import nodes
 from tests.harness.api import ScriptedHost
 from tests.harness.commands import command
-from tests.harness.deploying import SMALL, ask, available, deploy, joined, order, progress, stock
+from tests.harness.deploying import SMALL, ask, available, deploy, joined, order, progress, serving, stock
 from tests.harness.waiting import until
 
 TREE = {"top.sls": "base: {'*': [a]}", "a.sls": "a: test.succeed_without_changes"}
@@ -29,8 +29,10 @@ def token_of(machine):
 
 @pytest.mark.slow
 def test_the_command_takes_machines_to_converged_hosts_and_rebuilds_one(site, admin, tmp_path):
+    where = "--state-dir", site.state_dir
+
     def run(*words, **more):
-        return command("node", "deploy", *words, "--image", "linux", "--state-dir", site.state_dir, **more)
+        return command("node", "deploy", *words, "--image", "linux", *where, **more)
 
     machines = [available(admin, site.rack, name) for name in ("gpu-1", "gpu-2")]
     admin.enrol("gpu-3")
@@ -38,13 +40,19 @@ def test_the_command_takes_machines_to_converged_hosts_and_rebuilds_one(site, ad
     assert "Did you mean gpu-" in run("gpu1", expect=1)
     assert machines[0].bmc.commands == []
 
+    with serving(tmp_path, {}) as web:
+        assert "answers 404" in command("node", "deploy", "gpu-1", "--image", f"{web}/a", *where, expect=1)
+    (tmp_path / "data").write_text("#cloud-config\npackages: [vim\n")
+    assert "data:3: expected" in run("gpu-1", "--user-data", tmp_path / "data", expect=1)
+    assert json.loads(run("gpu-1", "--dry-run", "--json"))[0]["phase"] == "could be deployed"
+
     site.write_states(TREE)
     admin.aggregate("pool")
     (tmp_path / "data").write_bytes(b"\xef\xbb\xbf#!/bin/sh\r\ntrue\r\n")
     (tmp_path / "key").write_text("# mine\nssh-ed25519 AAAAC3 me\n")
     files = "--user-data", tmp_path / "data", "--ssh-key", tmp_path / "key"
     said = run("gpu-[12]", "--join", "--converge", "--enable", "--aggregate", "pool", *files)
-    assert ("gpu-2: joined as gpu-2 and converged" in said, said.endswith("2 of 2 done.")) == (True, True)
+    assert said.endswith("gpu-2: joined as gpu-2 and converged")
     drive, host = machines[0].disk.config_drive, admin.host("gpu-1")
     assert drive["user_data"] == b"#!/bin/sh\ntrue\n"
     assert json.loads(drive["meta_data.json"])["public_keys"] == {"0": "ssh-ed25519 AAAAC3 me"}
@@ -58,13 +66,14 @@ def test_the_command_takes_machines_to_converged_hosts_and_rebuilds_one(site, ad
     assert "is the live host" in run(name, "--rebuild", expect=1)
     before = admin.host(name)["uuid"]
     site.write_states({"a.sls": "a: test.fail_without_changes"})
-    assert "its first highstate did not succeed" in run(name, "--rebuild", "--force", expect=1)
+    assert "its first highstate did not succeed" in run(name, "--rebuild", "--force", *files[2:], expect=1)
+    assert all("user_data" in machine.disk.config_drive for machine in machines)
     assert (admin.host(name)["uuid"], admin.host(name)["enabled"]) == (before, False)
     site.write_states(TREE)
     admin.finished(admin.apply_states(name))
     assert joined(admin, name)["enabled"]
 
-    assert "rackwright host retire" in ask(admin, name, "deleted", 409)
+    assert "rackwright host retire" in ask(admin, name, "deleted", 400)
     admin.delete(f"/identity/hosts/{name}")
     admin.provision(name, "deleted", "available")
     assert next(each for each in machines if each.name == name).disk.history[-1] == "erase_devices_metadata"
@@ -102,6 +111,15 @@ def test_a_system_that_never_joins_is_reported(site, admin):
         )
     assert "a: Its system did not join within 1 s" in said
     ScriptedHost(site.url, "a", mac=machine.bmc.macs[0]).join(token_of(machine), expect=401)
+
+
+@pytest.mark.slow
+def test_a_site_with_no_states_says_so_to_whoever_follows(site, admin):
+    available(admin, site.rack, "a")
+    order(admin, "a", join={"converge": True})
+    assert "first highstate cannot start" in command(
+        "node", "follow", "a", "--state-dir", site.state_dir, expect=1
+    )
 
 
 def rule_for(machine, **terms):

@@ -8,13 +8,15 @@ from contextlib import closing
 
 import pytest
 
+from rackwright.simulator import disks
 from rackwright.simulator.redfish import RedfishServer, System
 from rackwright_common.remote import direct_session
 from tests.harness.commands import ROOT, openstack, rackwright, run
+from tests.harness.deploying import serving
 from tests.harness.ipmi import PASSWORD
 from tests.harness.site import write_files
 from tests.harness.waiting import until
-from tests.rigs.conftest import LEASING, PXE_MAC
+from tests.rigs.conftest import LEASING, PXE_MAC, SERVER
 from tests.rigs.test_real_ramdisk import inspect_with_the_stock_client
 
 pytestmark = pytest.mark.rig
@@ -155,15 +157,15 @@ def fail_on_a_wrong_checksum(lab):
         [{"op": "add", "path": "/driver_info/kernel_append_params", "value": retries}],
     )
     lab.admin.provision("cd", "provide", "available")
-    with DEBIAN.open("rb") as file:
-        lab.admin.upload("debian", start := file.read(2**20))
-    order = {"image": "debian", "checksum": "0" * 64, "configdrive": {"user_data": "hush"}}
-    lab.admin.post("/baremetal/v1/nodes/cd/deployment", order)
-    error = settled(lab, "cd", "deploy failed")["last_error"]
+    with serving(lab.folder, {"a.raw": (content := disks.image(2**20))}, SERVER) as web:
+        order = {"image": f"{web}/a.raw?signature=hush", "checksum": "0" * 64}
+        lab.admin.post("/baremetal/v1/nodes/cd/deployment", order | {"configdrive": {"user_data": "hush"}})
+        error = settled(lab, "cd", "deploy failed")["last_error"]
     assert error.startswith("The step 'write image' failed: The ramdisk says: Error verifying image checksum")
-    assert hashlib.sha256(start).hexdigest() in error
+    assert hashlib.sha256(content).hexdigest() in error
     rackwright("node", "logs", "cd", "-o", logs := lab.folder / "logs.tar.gz", "--state-dir", lab.state_dir)
-    assert "ImageChecksumError" in run(["tar", "-xOzf", logs, "--wildcards", "*ironic-python-agent.log"])
+    logged = run(["tar", "-xOzf", logs, "--wildcards", "*ironic-python-agent.log"]).stdout
+    assert ("ImageChecksumError" in logged, "hush" in logged + error) == (True, False)
 
 
 def erase_a_whole_disk(lab):
