@@ -97,7 +97,7 @@ def test_a_machine_goes_from_its_first_power_on_to_a_converged_host(lab):
     node = settled(lab, "sn1", "active")
     wait_for(lambda: lab.admin.get("/placement/hosts/sn1", expect="any").get("enabled"))
     print(f"From power-on to a converged host: {time.monotonic() - began:.0f} s.")
-    print(*(f"{each['created_at']} {each['message'][:100]}" for each in lab.admin.events("sn1")), sep="\n")
+    print(*(f"{each['first_at']} {each['message'][:100]}" for each in lab.admin.events("sn1")), sep="\n")
 
     host = lab.admin.host("sn1")
     assert (lab.admin.standing("sn1")["converged"], lab.admin.node("sn1")["instance_uuid"]) == (
