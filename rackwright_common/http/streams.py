@@ -65,6 +65,9 @@ async def send_file(file: BinaryIO, scope: Message, start: Message, receive: Rec
         while left and not gone.done() and (chunk := await asyncio.to_thread(file.read, min(_CHUNK, left))):
             left -= len(chunk)
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            del chunk
+            # The server waits for a slow client before a write, not after. Let it, with no chunk in hand.
+            await send({"type": "http.response.body", "body": b"", "more_body": True})
         if not gone.done():
             await send({"type": "http.response.body"})
     except (OSError, RackwrightError) as error:  # The client sees that the body is short.
