@@ -14,7 +14,7 @@ demo: $(VENV)/.runtime
 test: $(VENV)/.test
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
-test-all: $(VENV)/.all .venv-peers/.installed .venv-ironic/.installed .venv-placement/.installed .venv-nova/.installed .venv-salt/.installed .venv-keystone/.installed .venv-schemathesis/.installed
+test-all: $(VENV)/.all .venv-peers/.installed .venv-ironic/.installed .venv-placement/.installed .venv-nova/.installed .venv-salt/.installed .venv-keystone/.installed .venv-schemathesis/.installed .venv-ansible/.installed
 	$(BIN)/pytest -n 3 --dist worksteal -m "not rig" --no-skips $(ARGS)
 
 test-rigs: $(VENV)/.libvirt .venv-peers/.installed .ramdisk/ipa.initramfs .ramdisk/tiny.initramfs .ramdisk/debian/.built .ramdisk/debian.qcow2
@@ -54,7 +54,7 @@ $(VENV)/.test: setup.cfg constraints.txt | $(BIN)/pip
 	@touch $@ $(VENV)/.runtime
 
 $(VENV)/.all: setup.cfg constraints.txt | $(BIN)/pip
-	$(PIP) --editable '.[test,lint,postgresql,mysql,keystone]'
+	$(PIP) --editable '.[test,browser,lint,postgresql,mysql,keystone]'
 	@touch $@ $(VENV)/.test $(VENV)/.runtime
 
 # It is built from source, which needs gcc, pkg-config and libvirt-dev.
@@ -79,3 +79,6 @@ $(VENV)/.libvirt: $(VENV)/.all
 
 .ramdisk/debian.qcow2: tests/rigs/debian_disk.sh
 	sh $< $@
+
+# Of its 10,000 modules, the tests use six.
+.venv-ansible/.installed: export PIP_NO_COMPILE = 0

@@ -103,9 +103,29 @@ def spent(conn: sa.Connection) -> list[Row]:
 
 def census(conn: sa.Connection) -> list[Row]:
     """How many units there are of each model, in each condition."""
-    units = _ALL.where(~deployables.c.retired).subquery()
+    return _counted(conn, sa.true(), "resource_class")
+
+
+def census_by_host(conn: sa.Connection, host_uuid: str | None) -> list[Row]:
+    return _counted(conn, devices.c.host_uuid == host_uuid if host_uuid else sa.true(), "host_uuid")
+
+
+def models(conn: sa.Connection) -> dict[str, tuple[str, str | None]]:
+    """For each vendor and product id of a GPU: its name, and the trait that asks for it."""
+    first = sa.select(sa.func.min(deployables.c.id)).join(devices).where(devices.c.type == "GPU")
+    samples = conn.scalars(first.group_by(devices.c.vendor_id, devices.c.product_id)).all()
+    found = {}
+    for unit in conn.execute(_ALL.where(deployables.c.id.in_(samples))):
+        trait = next((each for each in unit.traits if each.endswith(f"_{unit.product_id.upper()}")), None)
+        ids = f"{unit.vendor_id}:{unit.product_id}"
+        found[ids] = unit.facts.get("model") or ids, trait
+    return found
+
+
+def _counted(conn: sa.Connection, which: sa.ColumnElement[bool], by: str) -> list[Row]:
+    units = _ALL.where(~deployables.c.retired, which).subquery()
     each = sa.select(
-        *(units.c[name] for name in ("type", "vendor_id", "product_id", "resource_class", "missing")),
+        *(units.c[name] for name in ("type", "vendor_id", "product_id", by, "missing")),
         units.c.quarantine.is_not(None).label("quarantined"),
         units.c.holder.is_not(None).label("held"),
         units.c.unavailable.is_not(None).label("off"),

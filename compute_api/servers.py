@@ -108,6 +108,15 @@ def page(conn: sa.Connection, window: pages.Window, wanted: Selection) -> pages.
     return pages.fetch(conn, query, window, servers.c.uuid, newest_first=True)
 
 
+def count_by_phase(conn: sa.Connection) -> dict[str, int]:
+    living = servers.c.phase.in_([phase for phase in Phase if phase != Phase.DELETED])
+    return dict(
+        conn.execute(
+            sa.select(servers.c.phase, sa.func.count()).where(living).group_by(servers.c.phase)
+        ).all()
+    )
+
+
 def disband(conn: sa.Connection, group_uuid: str) -> None:
     conn.execute(servers.update().filter_by(group_uuid=group_uuid).values(group_uuid=None))
 

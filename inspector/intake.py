@@ -16,7 +16,7 @@ from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict, Invalid, NotFound, RackwrightError
 from rackwright_common.runtime import Runtime
 
-_SEE_EVENTS = "See 'rackwright events --kind callback'."
+_SEE_EVENTS = "See 'rackwright event list --kind callback'."
 
 
 @dataclass(frozen=True)

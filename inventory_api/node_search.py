@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from inventory_api.tables import nodes
 from rackwright_common.db import pages
+from rackwright_common.db.columns import Row
 
 _FILTERS: dict[str, Any] = {
     "associated": lambda wanted: (
@@ -32,3 +33,10 @@ def page(conn: sa.Connection, window: pages.Window, filters: Mapping[str, Any]) 
 def shard_sizes(conn: sa.Connection) -> dict[str | None, int]:
     query = sa.select(nodes.c.shard, sa.func.count()).group_by(nodes.c.shard)
     return dict(sorted(conn.execute(query), key=lambda pair: str(pair[0])))
+
+
+def outlines(conn: sa.Connection) -> list[Row]:
+    """Of every node: where it stands, and what is wrong with it."""
+    names = "uuid name host_uuid provision_state power_state step extra last_error fault"
+    columns = (nodes.c[name] for name in (*names.split(), "maintenance", "maintenance_reason"))
+    return list(conn.execute(sa.select(*columns)))

@@ -17,6 +17,7 @@ from rackwright_common.db.database import signal_after_commit
 from rackwright_common.db.writes import or_conflict
 from rackwright_common.errors import Conflict, Invalid, NotFound
 from rackwright_common.http.models import as_uuid
+from scheduler import hosts
 from scheduler.ledger import stamps
 
 RECORDS = Records(nodes, "node", ("name",))
@@ -85,6 +86,14 @@ def lock_owners(conn: sa.Connection, *idents: str | None) -> Row:
 
 def of_host(conn: sa.Connection, host_uuid: str) -> Row | None:
     return conn.execute(sa.select(nodes).where(nodes.c.host_uuid == host_uuid)).first()
+
+
+def of_machine(conn: sa.Connection, ident: str) -> Row:
+    """By the node's name or uuid, or else its host's."""
+    node = find(conn, ident) or ((host := hosts.find(conn, ident)) and of_host(conn, host.uuid))
+    if not node:
+        raise NotFound(f"There is no machine {ident[:255]}.")
+    return node
 
 
 def insert(conn: sa.Connection, fields: Mapping[str, Any]) -> Row:

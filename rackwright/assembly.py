@@ -6,7 +6,7 @@ import resource
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oslo_config import cfg
@@ -14,6 +14,7 @@ from oslo_policy import policy
 
 from rackwright.backends import BACKENDS
 from rackwright.portal import first_start
+from rackwright.portal.api import dashboard
 from rackwright.portal.service import SERVICE as PORTAL
 from rackwright.upkeep import keys
 from rackwright_common import housekeeping, metrics, processes, state_folder
@@ -46,9 +47,8 @@ def mounts(name: str | None) -> dict[str, Api]:
     """Which API answers under which prefix. With no name, all do, and ramdisks still find /v1/continue."""
     if name is not None:
         return {"": SERVICES[name].api}
-    return {service.api.prefix: service.api for service in SERVICES.values()} | {
-        "": SERVICES["inspector"].api
-    }
+    root = replace(SERVICES["inspector"].api, routes=dashboard.at_root(SERVICES["inspector"].api.routes))
+    return {service.api.prefix: service.api for service in SERVICES.values()} | {"": root}
 
 
 @contextmanager

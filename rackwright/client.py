@@ -29,7 +29,7 @@ def _domain(of: str, credentials: Mapping[str, str]) -> dict[str, Any]:
 
 
 class Client:
-    def __init__(self, credentials: Mapping[str, str]) -> None:
+    def __init__(self, credentials: Mapping[str, str], timeout: float = 600) -> None:
         self._auth_url = credentials["auth_url"].rstrip("/").removesuffix("/v3")
         self._auth = v3.Password(
             f"{self._auth_url}/v3",
@@ -46,7 +46,7 @@ class Client:
         }
         direct = direct_session()
         trusted = credentials.get("cacert") or direct.verify
-        self._session = session.Session(self._auth, session=direct, verify=trusted, timeout=600)
+        self._session = session.Session(self._auth, session=direct, verify=trusted, timeout=timeout)
 
     def call(self, service: str, method: str, path: str, body: object = None, **query: object) -> Any:
         """`path` starts at the service's URL in the catalog, or is a whole URL from a `next` link."""

@@ -38,7 +38,7 @@ def retire(client: Client, name: str, terms: Terms, *, is_dead: bool, say: Say) 
         if time.monotonic() > give_up_at:
             raise refusal
         time.sleep(_POLL_SECONDS)
-    say(f"Retired {name}. Its history stays: rackwright events {name}")
+    say(f"Retired {name}. Its history stays: rackwright event list {name}")
     return True
 
 

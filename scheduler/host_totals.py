@@ -36,6 +36,16 @@ def of(conn: sa.Connection, host_uuids: Sequence[str], default_zone: str) -> dic
     return {uuid: totals for batch in batches for uuid, totals in _read(conn, batch, default_zone)}
 
 
+def of_roots(conn: sa.Connection, classes: Sequence[str]) -> Iterator[tuple[str, str, int, int]]:
+    """The name, class, capacity and free amount of what roots offer themselves, without their devices."""
+    offers = sa.select(inventories, providers.c.name).join(providers)
+    for row in conn.execute(
+        offers.where(providers.c.parent_uuid.is_(None), inventories.c.resource_class.in_(classes))
+    ):
+        capacity = Inventory.of(row).capacity
+        yield row.name, row.resource_class, capacity, max(0, capacity - row.used)
+
+
 def _read(conn: sa.Connection, uuids: Sequence[str], default_zone: str) -> Iterator[tuple[str, HostTotals]]:
     sums: dict[str, dict[str, Totals]] = defaultdict(lambda: defaultdict(Totals))
     offers = (

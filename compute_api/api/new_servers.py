@@ -75,6 +75,12 @@ class BootImage(Input):
     delete_on_termination: bool = True
 
 
+def _none(items: list[object]) -> list[object]:
+    if items:
+        raise ValueError("this is not supported, and must be empty")
+    return items
+
+
 class NewServer(Input):
     name: Label
     image_ref: Label = Field(alias="imageRef")
@@ -91,6 +97,9 @@ class NewServer(Input):
     key_name: Label | None = None
     user_data: Annotated[str, Field(max_length=65535), AfterValidator(_base64)] | None = None
     config_drive: bool = True  # A guest always has one.
+    # There are none of these, but Ansible always sends the lists.
+    tags: Annotated[list[object], AfterValidator(_none)] = Field(default=[])
+    security_groups: Annotated[list[object], AfterValidator(_none)] = Field(default=[])
 
 
 class Hints(LenientInput, extra="allow"):

@@ -86,6 +86,7 @@ class Server(Output):
     key_name: str | None
     config_drive: str
     server_groups: Annotated[list[str], Since(2, 71)]
+    tags: Annotated[list[str], Since(2, 26)] = Field(default=[])
     host_id: str = Field(serialization_alias="hostId")
     fault: Fault | None = Field(exclude_if=lambda fault: fault is None)
     created: Instant

@@ -107,6 +107,13 @@ def show_metadata(call: Call, server_id: str) -> MetadataBody:
     return MetadataBody(metadata=show_server(call, server_id).body.server.metadata)
 
 
+@routes.get("/v2.1/servers/<server_id>/os-security-groups", READ, also=(READ_ALL,))
+def list_security_groups(call: Call, server_id: str) -> dict[str, list[str]]:
+    """There are none. Ansible asks before it leaves a server as it is."""
+    show_server(call, server_id)
+    return {"security_groups": []}
+
+
 @routes.post("/v2.1/servers/<server_id>/metadata", CHANGE, also=(CHANGE_ANY,))
 def add_metadata(call: Call, server_id: str, body: MetadataBody) -> MetadataBody:
     with call.db.write() as conn:

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import Command, as_json, device_file, device_file_for, sysfs_root, with_client
+from rackwright.cli.contexts import (
+    Command,
+    as_csv,
+    as_json,
+    device_file,
+    device_file_for,
+    sysfs_root,
+    with_client,
+    with_outcome,
+)
 
 if TYPE_CHECKING:
     from accel_agent.pci.discovery import Survey
@@ -69,7 +78,8 @@ def scan(everything: bool, as_json: bool, **source: Any) -> None:
 @accelerators.command()
 @_of_a_machine
 @click.option("--all", "everything", is_flag=True, help="Draw every PCI function.")
-def topology(everything: bool, **source: Any) -> None:
+@with_outcome
+def topology(everything: bool, **source: Any) -> object:
     """Draw where this machine's accelerators, NICs and drives sit, as lspci -tv does."""
     from accel_agent.pci import guards, tree
     from accel_agent.pci.names import Names
@@ -93,11 +103,16 @@ def topology(everything: bool, **source: Any) -> None:
         or (everything and not each.class_code.startswith(guards.BRIDGE_CLASSES[1]))
     ]
     _say(tree.lines(shown, describe) or ["No accelerators, NICs or NVMe drives were found."])
+    return [
+        {"address": each.address, "ids": each.ids, "numa_node": each.numa_node, "bridges": each.bridges}
+        for each in shown
+    ]
 
 
 @accelerators.command("list")
 @click.option("--host", help="Only this host's.")
 @click.option("--problems", is_flag=True, help="Only those that are degraded, or idle and not offered.")
+@as_csv
 @as_json
 @with_client
 def list_devices(client: "Client", host: str | None, problems: bool, as_json: bool) -> None:
@@ -135,34 +150,40 @@ _which_device = click.argument("device", metavar="UUID | HOST ADDRESS", nargs=-1
 @accelerators.command()
 @_which_device
 @with_client
-def clear(client: "Client", device: Sequence[str]) -> None:
+@with_outcome
+def clear(client: "Client", device: Sequence[str]) -> object:
     """End a device's quarantine. Its faults so far no longer count."""
-    client.call("accelerator", "POST", _path_of(client, device, "quarantine") + "/clear")
+    uuid = _uuid_of(client, device, "quarantine")
+    client.call("accelerator", "POST", f"/v2/devices/{uuid}/clear")
     click.echo("It is no longer quarantined.")
+    return {"cleared": uuid}
 
 
 @accelerators.command()
 @_which_device
 @with_client
-def forget(client: "Client", device: Sequence[str]) -> None:
+@with_outcome
+def forget(client: "Client", device: Sequence[str]) -> object:
     """Remove a missing device that nobody holds."""
-    client.call("accelerator", "DELETE", _path_of(client, device, "missing"))
+    uuid = _uuid_of(client, device, "missing")
+    client.call("accelerator", "DELETE", f"/v2/devices/{uuid}")
     click.echo("It is forgotten.")
+    return {"forgotten": uuid}
 
 
-def _path_of(client: "Client", words: Sequence[str], preferred: str) -> str:
+def _uuid_of(client: "Client", words: Sequence[str], preferred: str) -> str:
     """A missing card and the one that replaced it have one address."""
     from accel_agent.pci.functions import spelled
     from rackwright.client import segment
 
     if len(words) == 1:
-        return f"/v2/devices/{segment(words[0])}"
+        return segment(words[0])
     if len(words) > 2 or not (address := spelled(words[1])):
         raise click.UsageError("Name a device by its uuid, or by its host and its PCI address.")
     on_host = client.each("accelerator", "/v2/devices/detail", "devices", hostname=words[0])
     if not (found := [each for each in on_host if each["address"] == address]):
         raise click.ClickException(f"{words[0]} has reported no device at {address}.")
-    return f"/v2/devices/{max(found, key=lambda each: each['status'].startswith(preferred))['uuid']}"
+    return str(max(found, key=lambda each: each["status"].startswith(preferred))["uuid"])
 
 
 def _survey(sysfs_root: Path, topology: Path | None, device_file: Path | None) -> "Survey":

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import as_json, with_client
+from rackwright.cli.contexts import as_csv, as_json, with_client
+from rackwright.cli.grammar import Noun
 
 if TYPE_CHECKING:
     from rackwright.client import Client
@@ -18,7 +19,12 @@ _HOURS = {"gpu_hours": "GPU-hours", "cpu_hours": "CPU-hours", "memory_gib_hours"
 _MOST = click.IntRange(min=-1)
 
 
-@click.command()
+@click.group(cls=Noun)
+def quota() -> None:
+    """Show or set what a project may hold."""
+
+
+@quota.command("set")
 @click.argument("project")
 @click.option("--instances", type=_MOST, metavar="N", help="Set the most servers. -1 is any number.")
 @click.option("--cores", type=_MOST, metavar="N", help="Set the most CPUs.")
@@ -28,16 +34,31 @@ _MOST = click.IntRange(min=-1)
 @click.option("--reset", is_flag=True, help="First go back to the defaults.")
 @as_json
 @with_client
-def quota(
+def set_quota(
     client: "Client", project: str, force: bool, reset: bool, as_json: bool, **limits: int | None
 ) -> None:
-    """Show or set what a project may hold."""
+    """Set what a project may hold, and show it."""
     from rackwright.client import segment
 
     path = f"/os-quota-sets/{segment(project)}"
     if changes := {name: most for name, most in limits.items() if reset or most is not None}:
         client.call("compute", "PUT", path, {"quota_set": changes | {"force": force}})
-    found = client.call("compute", "GET", f"{path}/detail")["quota_set"]
+    _show_quota(client, project, as_json)
+
+
+@quota.command("show")
+@click.argument("project")
+@as_json
+@with_client
+def show_quota(client: "Client", project: str, as_json: bool) -> None:
+    """Show what a project holds, and may hold."""
+    _show_quota(client, project, as_json)
+
+
+def _show_quota(client: "Client", project: str, as_json: bool) -> None:
+    from rackwright.client import segment
+
+    found = client.call("compute", "GET", f"/os-quota-sets/{segment(project)}/detail")["quota_set"]
     if as_json:
         output.print_json({name: {key: found[name][key] for key in ("in_use", "limit")} for name in _QUOTAS})
         return
@@ -48,7 +69,12 @@ def quota(
     output.print_table(("What", "In use", "Limit"), rows)
 
 
-@click.command()
+@click.group(cls=Noun)
+def usage() -> None:
+    """See what projects have used."""
+
+
+@usage.command("show")
 @click.option(
     "--start", metavar="TIME", help="Such as 2026-03-01 or 2026-03-01T09:00+01:00. UTC unless it says."
 )
@@ -61,9 +87,10 @@ def quota(
     multiple=True,
     help="Repeat it for several.  [default: all three]",
 )
+@as_csv
 @as_json
 @with_client
-def usage(client: "Client", keys: tuple[str, ...], as_json: bool, **query: str | None) -> None:
+def show_usage(client: "Client", keys: tuple[str, ...], as_json: bool, **query: str | None) -> None:
     """Show GPU-, CPU- and memory-hours, those of deleted servers included."""
     keys = tuple(dict.fromkeys(keys)) or _KEYS
     sums = defaultdict[tuple[str, ...], dict[str, float]](lambda: dict.fromkeys(_HOURS, 0.0))

@@ -12,6 +12,7 @@ from rackwright.cli.contexts import (
     stop_on_signals,
     sysfs_root,
     with_client_on_demand,
+    with_outcome,
 )
 
 if TYPE_CHECKING:
@@ -133,13 +134,14 @@ def agent(
     help="Write this file, and upload nothing.",
 )
 @with_client_on_demand
+@with_outcome
 def bundle(
     client: "Callable[[], Client]",
     wheels: Path | None,
     python: Path | None,
     architecture: str | None,
     output: Path | None,
-) -> None:
+) -> object:
     """Pack this version's agent with its libraries, and have the server hand it out. It needs no network."""
     import platform
     import tempfile
@@ -157,3 +159,4 @@ def bundle(
             with path.open("rb") as file:
                 signed_in.request("identity", "PUT", f"/bundles/{recipe.architecture}", data=file)
             click.echo("The server hands it out. 'rackwright host token' prints the line that installs it.")
+    return {"architecture": recipe.architecture, "wheels": names, "uploaded": output is None}

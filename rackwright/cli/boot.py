@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from inventory_api.boot import ramdisk as building
-from rackwright.cli.contexts import FOLDER, with_client, with_config
+from rackwright.cli.contexts import FOLDER, with_client, with_config, with_outcome
 from rackwright_common.errors import SetupError
 
 if TYPE_CHECKING:
@@ -24,21 +24,21 @@ def boot() -> None:
 @click.argument("server", type=click.Choice(["dnsmasq", "isc", "kea", "pxelinux"]))
 @click.option("--listen", metavar="HOST:PORT", help="Where Rackwright listens, if the config does not say.")
 @with_config
-def settings(conf: "cfg.ConfigOpts", server: str, listen: str | None) -> None:
+@with_outcome
+def settings(conf: "cfg.ConfigOpts", server: str, listen: str | None) -> object:
     """Print what your own DHCP server or PXELINUX needs to boot the ramdisk."""
     from inventory_api.boot import dhcp_settings
     from rackwright_common.http.listener import Address
 
     address = Address.parse(listen) if listen else Address(conf.listen_address, conf.listen_port)
-    click.echo(
-        dhcp_settings.for_site(conf, dhcp_settings.base_url(conf, address.host, address.port), server),
-        nl=False,
-    )
+    text = dhcp_settings.for_site(conf, dhcp_settings.base_url(conf, address.host, address.port), server)
+    click.echo(text, nl=False)
+    return {"settings": text}
 
 
 @click.group()
 def ramdisk() -> None:
-    """Build and upload the image that machines are inspected with."""
+    """Build and upload the image that machines are inspected and deployed with."""
 
 
 @ramdisk.command()
@@ -51,7 +51,8 @@ def ramdisk() -> None:
 @click.option(
     "--package", "packages", multiple=True, help="Another Debian package, such as firmware-realtek."
 )
-def build(output: Path, suite: str, mirror: str, agent: str, packages: tuple[str, ...]) -> None:
+@with_outcome
+def build(output: Path, suite: str, mirror: str, agent: str, packages: tuple[str, ...]) -> object:
     """Build a kernel and a ramdisk with ironic-python-agent, for this machine's architecture.
 
     It needs root, debootstrap, cpio and zstd, and changes nothing outside the output folder.
@@ -61,12 +62,16 @@ def build(output: Path, suite: str, mirror: str, agent: str, packages: tuple[str
         f"Wrote {building.KERNEL}, {building.INITRAMFS} and {building.BOOTLOADER} in {output}. "
         f"Next: rackwright ramdisk upload {output}"
     )
+    return {
+        "files": [str(output / name) for name in (building.KERNEL, building.INITRAMFS, building.BOOTLOADER)]
+    }
 
 
 @ramdisk.command()
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @with_client
-def upload(client: "Client", paths: tuple[Path, ...]) -> None:
+@with_outcome
+def upload(client: "Client", paths: tuple[Path, ...]) -> object:
     """Make these the images that machines boot.
 
     Give the folder that build wrote, or a kernel and a ramdisk, such as the agent's upstream ones.
@@ -97,3 +102,4 @@ def upload(client: "Client", paths: tuple[Path, ...]) -> None:
         ) from error
     for name, image_id in zip(names, created, strict=True):
         click.echo(f"{name} is now the image {image_id}.")
+    return dict(zip(names, created, strict=True))

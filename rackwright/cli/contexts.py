@@ -3,14 +3,16 @@
 import functools
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from rackwright.cli import output
 from rackwright_common import durations, state_folder
 from rackwright_common.errors import SetupError
 
@@ -24,6 +26,13 @@ Command = Callable[..., Any]
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+as_csv = click.option(
+    "--csv",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda ctx, _option, wanted: ctx.meta.update({output.CSV: wanted}),
+    help="Print CSV that is safe to open in a spreadsheet.",
+)
 sysfs_root = click.option(
     "--sysfs-root",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -53,6 +62,25 @@ class Duration(click.ParamType):  # type: ignore[type-arg]  # Older clicks have 
 def device_file_for(sysfs_root: Path, given: Path | None) -> Path | None:
     """This machine's own file says nothing about another's sysfs."""
     return given.absolute() if given else _DEVICE_FILE if sysfs_root == Path("/sys") else None
+
+
+def with_outcome(command: Command) -> Command:
+    """For a command that acts and tells of it. With --json, that goes to stderr, and its result to stdout.
+
+    A result with `done` false gives the exit status 1.
+    """
+
+    @as_json
+    @functools.wraps(command)
+    def wrapper(as_json: bool, **arguments: Any) -> None:
+        with redirect_stdout(sys.stderr) if as_json else nullcontext():
+            result = command(**arguments)
+        if as_json:
+            output.print_json(result)
+        if isinstance(result, dict) and result.get("done") is False:
+            sys.exit(1)
+
+    return wrapper
 
 
 def with_config(command: Command) -> Command:

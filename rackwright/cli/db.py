@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import database, existing_database, with_config
+from rackwright.cli.contexts import database, existing_database, with_config, with_outcome
 from rackwright_common.errors import SetupError
 
 if TYPE_CHECKING:
     from oslo_config import cfg
+
+    from rackwright.upkeep.archives import Manifest
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -23,7 +25,8 @@ def db() -> None:
 
 @db.command()
 @with_config
-def upgrade(conf: "cfg.ConfigOpts") -> None:
+@with_outcome
+def upgrade(conf: "cfg.ConfigOpts") -> object:
     """Create the schema, or migrate it to this version's. 'rackwright serve' does this by itself."""
     from rackwright.upkeep import transfers
     from rackwright_common import processes
@@ -37,6 +40,7 @@ def upgrade(conf: "cfg.ConfigOpts") -> None:
         state = "is now" if schema.upgrade(opened) else "was already"
         click.echo(f"The database {opened} {state} at schema {newest}.")
         _say(transfers.move_images(opened, conf, keep_files=False))
+    return {"schema": newest, "changed": state == "is now"}
 
 
 @db.command()
@@ -45,7 +49,8 @@ def upgrade(conf: "cfg.ConfigOpts") -> None:
     "--with-keys", is_flag=True, help="Include secret.key. Whoever has the file then has the secrets."
 )
 @with_config
-def backup(conf: "cfg.ConfigOpts", file: Path, with_keys: bool) -> None:
+@with_outcome
+def backup(conf: "cfg.ConfigOpts", file: Path, with_keys: bool) -> object:
     """Write the database and the images to a new FILE, and read it back. The services may keep running."""
     from rackwright.upkeep import archives
     from rackwright_common import key_files
@@ -72,11 +77,13 @@ def backup(conf: "cfg.ConfigOpts", file: Path, with_keys: bool) -> None:
         output.say(
             f"Warning: the file of the image {uuid} is not on this machine, so it is left out.", err=True
         )
+    return _outline(file, manifest)
 
 
 @db.command()
 @click.argument("file", type=_FILE)
-def verify(file: Path) -> None:
+@with_outcome
+def verify(file: Path) -> object:
     """Check that a backup is whole. It needs no database."""
     from rackwright.upkeep import archives
 
@@ -84,24 +91,27 @@ def verify(file: Path) -> None:
         manifest = archive.manifest
     made = f"{manifest.created_at:%Y-%m-%d %H:%M:%S} UTC"
     output.say(f"{file} is whole: {manifest.rows} rows, schema {manifest.revision}, made at {made}.")
+    return _outline(file, manifest)
 
 
 @db.command()
 @click.argument("file", type=_FILE)
 @click.option("--without-keys", is_flag=True, help="Go on although the key to its secrets is lost.")
 @with_config
-def restore(conf: "cfg.ConfigOpts", file: Path, without_keys: bool) -> None:
+@with_outcome
+def restore(conf: "cfg.ConfigOpts", file: Path, without_keys: bool) -> object:
     """Fill an empty database of any kind from a backup, and bring it to this version's schema."""
     from rackwright.upkeep import transfers
 
     with database(conf) as opened:
-        _say(transfers.restore(opened, conf, file, without_keys=without_keys))
+        return _say(transfers.restore(opened, conf, file, without_keys=without_keys))
 
 
 @db.command()
 @click.argument("url", envvar="RACKWRIGHT_TARGET_DATABASE")
 @with_config
-def copy(conf: "cfg.ConfigOpts", url: str) -> None:
+@with_outcome
+def copy(conf: "cfg.ConfigOpts", url: str) -> object:
     """Copy the database to the empty one at URL, such as postgresql://USER:PASSWORD@HOST/NAME.
 
     Stop the services first. RACKWRIGHT_TARGET_DATABASE can give the URL, out of the process list.
@@ -114,8 +124,9 @@ def copy(conf: "cfg.ConfigOpts", url: str) -> None:
     with existing_database(conf) as source:
         conf.set_override("connection", literal(url), group="database")
         with database(conf) as target:
-            _say(transfers.copy(source, target, conf))
+            report = _say(transfers.copy(source, target, conf))
     output.say("Next, set [database] connection to that URL and start the services.")
+    return report
 
 
 @click.group()
@@ -125,28 +136,39 @@ def keys() -> None:
 
 @keys.command()
 @with_config
-def rotate(conf: "cfg.ConfigOpts") -> None:
+@with_outcome
+def rotate(conf: "cfg.ConfigOpts") -> object:
     """Make a new key and encrypt every secret with it. With several machines, it says what to copy where."""
     from rackwright.upkeep import keys
     from rackwright_common.db import schema
 
     with existing_database(conf) as opened:
         schema.require_current(opened)
-        _say(keys.rotate(opened, Path(conf.state_path)))
+        return _say(keys.rotate(opened, Path(conf.state_path)))
 
 
 @keys.command()
 @with_config
-def prune(conf: "cfg.ConfigOpts") -> None:
+@with_outcome
+def prune(conf: "cfg.ConfigOpts") -> object:
     """After a rotation, take the old keys out of use."""
     from rackwright.upkeep import keys
     from rackwright_common.db import schema
 
     with existing_database(conf) as opened:
         schema.require_current(opened)
-        _say(keys.prune(opened, Path(conf.state_path)))
+        return _say(keys.prune(opened, Path(conf.state_path)))
 
 
-def _say(lines: Iterable[str]) -> None:
+def _outline(file: Path, manifest: "Manifest") -> dict[str, object]:
+    made = {"file": str(file), "created_at": manifest.created_at.isoformat(), "schema": manifest.revision}
+    return made | {"rows": manifest.rows, "key_ids": manifest.key_ids, "lacking_images": manifest.lacking}
+
+
+def _say(lines: Iterable[str]) -> dict[str, list[str]]:
+    """Each as it comes, since the next may take long."""
+    said = []
     for line in lines:
         output.say(line)
+        said.append(line)
+    return {"report": said}

@@ -1,4 +1,4 @@
-"""rackwright events"""
+"""rackwright event"""
 
 import itertools
 from typing import TYPE_CHECKING
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import as_json, with_client
+from rackwright.cli.contexts import as_csv, as_json, with_client
+from rackwright.cli.grammar import unlisted
 
 if TYPE_CHECKING:
     from rackwright.client import Client
@@ -18,15 +19,21 @@ _KINDS = (
 )
 
 
-@click.command()
+@click.group()
+def event() -> None:
+    """Read the event log."""
+
+
+@event.command("list")
 @click.argument("subject", required=False)
 @click.option("--kind", help=f"Only this kind of thing.{_KINDS}")
 @click.option(
     "--limit", type=click.IntRange(min=1), default=50, show_default=True, help="How many of the latest."
 )
+@as_csv
 @as_json
 @with_client
-def events(client: "Client", subject: str | None, kind: str | None, limit: int, as_json: bool) -> None:
+def list_events(client: "Client", subject: str | None, kind: str | None, limit: int, as_json: bool) -> None:
     """Show what happened and why, to everything or to the thing with this name or id."""
     newest = client.each("identity", "/events", "events", subject=subject, kind=kind, limit=limit)
     found = list(itertools.islice(newest, limit))[::-1]
@@ -35,17 +42,20 @@ def events(client: "Client", subject: str | None, kind: str | None, limit: int, 
         return
     rows = (
         (
-            output.moment(event["first_at"]),
-            event["level"],
-            f"{event['kind']} {event['subject_name'] or event['subject_id']}",
-            event["actor"],
-            event["message"]
-            + (f" ({event['count']} times, until {event['last_at'][:19]})" if event["count"] > 1 else ""),
+            output.moment(each["first_at"]),
+            each["level"],
+            f"{each['kind']} {each['subject_name'] or each['subject_id']}",
+            each["actor"],
+            each["message"]
+            + (f" ({each['count']} times, until {each['last_at'][:19]})" if each["count"] > 1 else ""),
         )
-        for event in found
+        for each in found
     )
     output.print_table(
         ("Time (UTC)", "Level", "Subject", "By", "What"),
         rows,
         empty=f"No event matches.{_KINDS if kind else ''}",
     )
+
+
+events = unlisted(list_events, "events")

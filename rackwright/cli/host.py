@@ -1,13 +1,12 @@
 """rackwright host"""
 
-import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from rackwright.cli import output
-from rackwright.cli.contexts import Command, Duration, as_json, with_client
+from rackwright.cli import completion, output
+from rackwright.cli.contexts import Command, Duration, as_csv, as_json, with_client, with_outcome
 
 if TYPE_CHECKING:
     from rackwright.client import Client
@@ -78,6 +77,7 @@ def token(
 
 
 @host.command(name="list")
+@as_csv
 @as_json
 @with_client
 def list_hosts(client: "Client", as_json: bool) -> None:
@@ -90,20 +90,22 @@ def list_hosts(client: "Client", as_json: bool) -> None:
 
 
 @host.command()
-@click.argument("names", metavar="HOST...", nargs=-1, required=True)
+@click.argument("names", metavar="HOST...", nargs=-1, required=True, shell_complete=completion.HOSTS)
 @with_client
-def enable(client: "Client", names: tuple[str, ...]) -> None:
+@with_outcome
+def enable(client: "Client", names: tuple[str, ...]) -> object:
     """Let hosts take workloads."""
-    _change(client, names, {"enabled": True})
+    return _change(client, names, {"enabled": True})
 
 
 @host.command()
-@click.argument("names", metavar="HOST...", nargs=-1, required=True)
+@click.argument("names", metavar="HOST...", nargs=-1, required=True, shell_complete=completion.HOSTS)
 @click.option("--reason", help="Why, for whoever looks next.")
 @with_client
-def disable(client: "Client", names: tuple[str, ...], reason: str | None) -> None:
+@with_outcome
+def disable(client: "Client", names: tuple[str, ...], reason: str | None) -> object:
     """Give hosts no new workloads. Those that they have stay."""
-    _change(client, names, {"enabled": False, "disabled_reason": reason})
+    return _change(client, names, {"enabled": False, "disabled_reason": reason})
 
 
 def _drain_options(command: Command) -> Command:
@@ -128,11 +130,12 @@ def _drain_options(command: Command) -> Command:
 
 
 @host.command()
-@click.argument("name", metavar="HOST")
+@click.argument("name", metavar="HOST", shell_complete=completion.HOSTS)
 @_drain_options
 @click.option("--reason", default="drained", show_default=True, help="Why, for whoever looks next.")
 @with_client
-def drain(client: "Client", name: str, deadline: int, cold: bool, parallel: int, reason: str) -> None:
+@with_outcome
+def drain(client: "Client", name: str, deadline: int, cold: bool, parallel: int, reason: str) -> object:
     """Disable a host, move what can move, and wait for the rest.
 
     Running leases are waited for. Nothing is deleted: if the host is not empty in time, the exit status is 1.
@@ -140,12 +143,13 @@ def drain(client: "Client", name: str, deadline: int, cold: bool, parallel: int,
     from rackwright.draining import Drain, Terms
 
     if not Drain(client, name, Terms(deadline, cold, parallel, reason), output.say).run():
-        sys.exit(1)
+        return {"host": name, "done": False}
     output.say(f"To use it again: rackwright host enable {name}")
+    return {"host": name, "done": True}
 
 
 @host.command()
-@click.argument("name", metavar="HOST")
+@click.argument("name", metavar="HOST", shell_complete=completion.HOSTS)
 @click.option(
     "--dead",
     is_flag=True,
@@ -153,7 +157,8 @@ def drain(client: "Client", name: str, deadline: int, cold: bool, parallel: int,
 )
 @_drain_options
 @with_client
-def retire(client: "Client", name: str, dead: bool, deadline: int, cold: bool, parallel: int) -> None:
+@with_outcome
+def retire(client: "Client", name: str, dead: bool, deadline: int, cold: bool, parallel: int) -> object:
     """Drain a host, revoke it and remove it. Its events, job results, usage and node stay.
 
     No server is deleted: if one cannot leave in time, the host stays, disabled, and the exit status is 1.
@@ -162,19 +167,20 @@ def retire(client: "Client", name: str, dead: bool, deadline: int, cold: bool, p
     from rackwright.draining import Terms
 
     terms = Terms(deadline, cold, parallel, "It is being retired.")
-    if not retirement.retire(client, name, terms, is_dead=dead, say=output.say):
-        sys.exit(1)
+    return {"host": name, "done": retirement.retire(client, name, terms, is_dead=dead, say=output.say)}
 
 
 @host.command()
-@click.argument("name", metavar="HOST")
+@click.argument("name", metavar="HOST", shell_complete=completion.HOSTS)
 @with_client
-def revoke(client: "Client", name: str) -> None:
+@with_outcome
+def revoke(client: "Client", name: str) -> object:
     """Disable a host and cancel its credential."""
     from rackwright.client import segment
 
     client.call("identity", "DELETE", f"/hosts/{segment(name)}/credential")
     click.echo(f"Revoked {name}. To admit it again: rackwright host token --rejoin {name}")
+    return {"revoked": name}
 
 
 def print_hosts(hosts: list[Any], indent: int = 0) -> None:
@@ -204,11 +210,14 @@ def _free(resource: Mapping[str, int] | None) -> str | None:
     return f"{resource['free']}/{resource['capacity']}" if resource else None
 
 
-def _change(client: "Client", names: tuple[str, ...], change: Mapping[str, object]) -> None:
+def _change(client: "Client", names: tuple[str, ...], change: Mapping[str, object]) -> list[Any]:
     from rackwright.client import segment
 
     for name in names:  # A misspelt name is found before any host is changed.
         client.call("placement", "GET", f"/hosts/{segment(name)}")
+    hosts = []
     for name in names:
         changed = client.call("placement", "PATCH", f"/hosts/{segment(name)}", change)
         click.echo(f"{'Enabled' if changed['enabled'] else 'Disabled'} {changed['name']}.")
+        hosts.append(changed)
+    return hosts

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import FOLDER, SITE_CONFIG
+from rackwright.cli.contexts import FOLDER, SITE_CONFIG, with_outcome
 
 
 @click.command()
@@ -31,6 +31,7 @@ from rackwright.cli.contexts import FOLDER, SITE_CONFIG
 )
 @click.option("--state-dir", type=FOLDER, default="/var/lib/rackwright", show_default=True)
 @click.option("--root", type=FOLDER, default="/", help="Write everything below this folder instead.")
+@with_outcome
 def init(
     listen_address: str | None,
     database: str | None,
@@ -40,7 +41,7 @@ def init(
     config_file: Path,
     state_dir: Path,
     root: Path,
-) -> None:
+) -> object:
     """Make this machine a server: write its config, key and systemd units, and create its user.
 
     It starts nothing. A config or a key that exists is kept, so it can be run again after an upgrade.
@@ -57,3 +58,4 @@ def init(
     unit = "rackwright.target" if transport_url else "rackwright"
     steps = f"rackwright db upgrade{named}", "systemctl daemon-reload", f"systemctl enable --now {unit}"
     click.echo("Next:" + "".join(f"\n  {step}" for step in (*steps, f"rackwright doctor{named}")))
+    return {"config_file": str(wishes.config), "state_dir": str(wishes.state), "next": steps}

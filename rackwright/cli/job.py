@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rackwright.cli import job_output, output
-from rackwright.cli.contexts import as_json, with_client
+from rackwright.cli.contexts import as_csv, as_json, with_client
 from rackwright.cli.job_options import Start, starts_a_job
 from rackwright.cli.job_output import View
 
@@ -45,6 +45,7 @@ def job() -> None:
 @click.option(
     "--limit", type=click.IntRange(min=1), default=20, show_default=True, help="How many of the latest."
 )
+@as_csv
 @as_json
 @with_client
 def list_jobs(client: "Client", host: str | None, limit: int, as_json: bool) -> None:

@@ -5,6 +5,7 @@ from importlib import import_module
 
 import click
 
+from rackwright.cli import examples
 from rackwright_common import VERSION
 from rackwright_common.errors import RackwrightError
 
@@ -14,12 +15,13 @@ _MODULES = {
     "accelerators": "accelerators",
     "accounts": "audit quota usage",
     "agent": "agent",
+    "completion": "completion",
     "boot": "boot ramdisk",
     "db": "db keys",
     "doctor": "doctor",
     "init": "init",
     "demo": "demo",
-    "events": "events",
+    "events": "event events",
     "flavor": "flavor",
     "host": "host",
     "job": "exec job",
@@ -27,8 +29,9 @@ _MODULES = {
     "run": "run",
     "schedule": "group release schedule",
     "serve": "serve service",
-    "servers": "explain queue renew",
+    "servers": "explain queue renew server",
     "state": "state",
+    "status": "status",
     "user": "user",
 }
 
@@ -42,8 +45,14 @@ class _OnDemand(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         own = [module for module, names in _MODULES.items() if cmd_name in names.split()]
         for module in own or _MODULES:  # For a misspelt one, click suggests the nearest of all.
-            for each in vars(import_module(f"rackwright.cli.{module}")).values():
-                if isinstance(each, click.Command) and each.name in _MODULES[module].split():
+            found = vars(import_module(f"rackwright.cli.{module}")).values()
+            commands = [each for each in found if isinstance(each, click.Command)]
+            verbs = [
+                verb for each in commands if isinstance(each, click.Group) for verb in each.commands.values()
+            ]
+            for each in commands:
+                if each.name in _MODULES[module].split() and each not in verbs:
+                    examples.attach(each, each.name or "")
                     self.add_command(each)
         return super().get_command(ctx, cmd_name)
 
@@ -55,7 +64,8 @@ class _OnDemand(click.Group):
 def rackwright() -> None:
     """Take a rack from unknown hardware to configured hosts running well-placed GPU workloads.
 
-    Nodes, aggregates, flavors and servers are managed with the stock openstack client.
+    Start with 'rackwright status'. Nodes, aggregates, flavors and servers are created with the stock
+    openstack client.
     """
 
 

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rackwright.cli import output
-from rackwright.cli.contexts import as_json, with_client
+from rackwright.cli import completion, output
+from rackwright.cli.contexts import as_csv, as_json, with_client, with_outcome
 from rackwright.cli.node_deploy import deploy, follow
 from rackwright.cli.node_import import import_nodes
+from rackwright.cli.node_list import list_nodes, show
 from rackwright_common.errors import SetupError
 
 if TYPE_CHECKING:
@@ -18,16 +19,16 @@ if TYPE_CHECKING:
 _INTROSPECTION = "baremetal-introspection"
 
 
-@click.group(commands=[import_nodes, deploy, follow])
+@click.group(commands=[list_nodes, show, import_nodes, deploy, follow])
 def node() -> None:
-    """Import and deploy machines, compare their hardware, and accept repairs.
+    """List, import, deploy, compare and repair machines.
 
     The rest is under 'openstack baremetal'.
     """
 
 
 @node.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.NODES)
 @click.option(
     "--old", type=click.IntRange(min=1), help="The earlier report's number.  [default: the one before]"
 )
@@ -63,6 +64,7 @@ def diff(client: "Client", name: str, old: int | None, new: int | None, as_json:
 
 
 @node.command()
+@as_csv
 @as_json
 @with_client
 def outliers(client: "Client", as_json: bool) -> None:
@@ -90,7 +92,7 @@ def outliers(client: "Client", as_json: bool) -> None:
 
 
 @node.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.NODES)
 @click.option(
     "--with",
     "discovered",
@@ -132,7 +134,7 @@ def replace(
 
 
 @node.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.NODES)
 @click.option(
     "--output",
     "-o",
@@ -142,7 +144,8 @@ def replace(
     help="The tar.gz to write.",
 )
 @with_client
-def logs(client: "Client", name: str, path: Path) -> None:
+@with_outcome
+def logs(client: "Client", name: str, path: Path) -> object:
     """Save the logs that the node's last ramdisk sent."""
     from rackwright.client import segment
     from rackwright_common.atomic_files import write_atomically
@@ -152,10 +155,11 @@ def logs(client: "Client", name: str, path: Path) -> None:
         write_atomically(path, archive)
     except OSError as error:
         raise SetupError(f"Cannot write {path}: {error.strerror}.") from error
+    return {"file": str(path), "bytes": len(archive)}
 
 
 @node.command("try-rules")
-@click.argument("name")
+@click.argument("name", shell_complete=completion.NODES)
 @click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--rule", "rule_uuid", metavar="UUID", help="Only this stored rule.")
 @as_json

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from rackwright.cli import output
+from rackwright.cli import completion, output
 from rackwright.cli.contexts import as_json, with_client
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("names", metavar="NODE...", nargs=-1, required=True)
+@click.argument("names", metavar="NODE...", nargs=-1, required=True, shell_complete=completion.NODES)
 @click.option("--image", required=True, help="A whole disk, raw or qcow2: an image's name or id, or a URL.")
 @click.option("--checksum", help="Its SHA-256 or SHA-512, or the URL of a file of them. A URL needs one.")
 @click.option(
@@ -83,7 +83,7 @@ def deploy(
 
 
 @click.command()
-@click.argument("names", metavar="NODE...", nargs=-1, required=True)
+@click.argument("names", metavar="NODE...", nargs=-1, required=True, shell_complete=completion.NODES)
 @as_json
 @with_client
 def follow(client: "Client", names: tuple[str, ...], as_json: bool) -> None:

@@ -1,6 +1,7 @@
 """Printing tables and JSON. Text from users and machines stays text."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -9,6 +10,11 @@ import click
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+
+CSV = "rackwright.csv"  # In the context's meta.
+# A spreadsheet would run the first kind as a formula, and make a date of the second.
+_NOT_AS_TEXT = re.compile(r"\s*[=+@\uff1d\uff0b\uff0d\uff20]|\s*-(?![0-9.]*$)|[0-9]+/[0-9]+$")
 
 
 def console() -> "Console":
@@ -40,6 +46,9 @@ def print_json(value: object) -> None:
 def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str = "", indent: int = 0
 ) -> None:
+    if (context := click.get_current_context(silent=True)) and context.meta.get(CSV):
+        _print_csv([headings, *rows])
+        return
     from rich.padding import Padding
     from rich.table import Column, Table
 
@@ -57,3 +66,15 @@ def print_table(
     with screen.capture() as captured:
         screen.print(Padding.indent(table if table.row_count else empty, indent))
     click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def _print_csv(rows: Iterable[Sequence[object]]) -> None:
+    import csv
+
+    from rackwright_common.logs import printable
+
+    texts = (["" if cell is None else printable(str(cell)) for cell in row] for row in rows)
+    # One that splits at semicolons would begin a cell there, whatever the quotes.
+    texts = ([re.sub(r";(?=\s*[=+@-])", ";'", text) for text in row] for row in texts)
+    writer = csv.writer(sys.stdout)
+    writer.writerows([f"'{text}" if _NOT_AS_TEXT.match(text) else text for text in row] for row in texts)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import as_json, with_client
+from rackwright.cli.contexts import as_csv, as_json, with_client, with_outcome
 from rackwright_common.errors import SetupError
 
 if TYPE_CHECKING:
@@ -122,7 +122,8 @@ def schedule(client: "Client", file: Path | None, how_many: bool, as_json: bool,
 @click.command()
 @click.argument("consumers", metavar="CONSUMER...", nargs=-1, required=True)
 @with_client
-def release(client: "Client", consumers: tuple[str, ...]) -> None:
+@with_outcome
+def release(client: "Client", consumers: tuple[str, ...]) -> object:
     """Give back what schedule claimed."""
     from rackwright.client import segment
     from rackwright_common.remote import RemoteError
@@ -138,6 +139,7 @@ def release(client: "Client", consumers: tuple[str, ...]) -> None:
             problems.append(error.message)
     if problems:
         raise SetupError("\n".join(problems), code="list")
+    return {"released": consumers}
 
 
 @click.group()
@@ -150,13 +152,17 @@ def group() -> None:
 @click.option("--policy", type=click.Choice(_POLICIES), required=True)
 @click.option("--max-per-host", type=click.IntRange(min=1), help="For anti-affinity.  [default: 1]")
 @with_client
-def create(client: "Client", name: str, policy: str, max_per_host: int | None) -> None:
+@with_outcome
+def create(client: "Client", name: str, policy: str, max_per_host: int | None) -> object:
     """Make a group in your project, and print its uuid."""
     body = {"name": name, "policy": policy, "max_server_per_host": max_per_host}
-    click.echo(client.call("placement", "POST", "/groups", body)["uuid"])
+    made = client.call("placement", "POST", "/groups", body)
+    click.echo(made["uuid"])
+    return made
 
 
 @group.command(name="list")
+@as_csv
 @as_json
 @with_client
 def list_groups(client: "Client", as_json: bool) -> None:
@@ -175,11 +181,13 @@ def list_groups(client: "Client", as_json: bool) -> None:
 @group.command()
 @click.argument("name")
 @with_client
-def delete(client: "Client", name: str) -> None:
+@with_outcome
+def delete(client: "Client", name: str) -> object:
     """Delete a group. Its members keep what they hold."""
     from rackwright.client import segment
 
     client.call("placement", "DELETE", f"/groups/{segment(name)}")
+    return {"deleted": name}
 
 
 def _print(answer: Mapping[str, Any]) -> None:

@@ -1,20 +1,59 @@
-"""rackwright explain, queue and renew"""
+"""rackwright server, and rackwright queue"""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from rackwright.cli import output
-from rackwright.cli.contexts import Duration, as_json, with_client
+from rackwright.cli import completion, output
+from rackwright.cli.contexts import Duration, as_csv, as_json, with_client, with_outcome
+from rackwright.cli.grammar import Noun, unlisted
 from rackwright_common.errors import Conflict, NotFound
 
 if TYPE_CHECKING:
     from rackwright.client import Client
 
 
-@click.command()
-@click.argument("server")
+@click.group()
+def server() -> None:
+    """See where servers and leases are, and why. To create them, use 'openstack server'."""
+
+
+@server.command("list")
+@click.option("--host", shell_complete=completion.HOSTS, help="Only those on this host.")
+@as_csv
+@as_json
+@with_client
+def list_servers(client: "Client", host: str | None, as_json: bool) -> None:
+    """Show all servers that you may see."""
+    from rackwright_common.remote import RemoteError
+
+    try:
+        found = list(client.each("compute", "/servers/detail", "servers", host=host, all_tenants=True))
+    except RemoteError as error:
+        if error.status != 403:
+            raise
+        found = list(client.each("compute", "/servers/detail", "servers", host=host))
+    if as_json:
+        output.print_json(found)
+        return
+    rows = (
+        (
+            each["name"],
+            each["OS-EXT-STS:task_state"] or each["status"].lower(),
+            each["flavor"]["original_name"],
+            each.get("OS-EXT-SRV-ATTR:host"),
+            each["id"],
+            each.get("fault", {}).get("message"),
+        )
+        for each in found
+    )
+    empty = "There are none. Start one with 'openstack server create'."
+    output.print_table(("Server", "Status", "Flavor", "Host", "Id", "Why"), rows, empty=empty)
+
+
+@server.command()
+@click.argument("server", shell_complete=completion.SERVERS)
 @as_json
 @with_client
 def explain(client: "Client", server: str, as_json: bool) -> None:
@@ -29,10 +68,16 @@ def explain(client: "Client", server: str, as_json: bool) -> None:
             output.say(f"  {label + ':':14}{text}")
 
 
-@click.command()
+@click.group(cls=Noun)
+def queue() -> None:
+    """See the requests that wait for room."""
+
+
+@queue.command("list")
+@as_csv
 @as_json
 @with_client
-def queue(client: "Client", as_json: bool) -> None:
+def list_queue(client: "Client", as_json: bool) -> None:
     """Show the requests that wait for room, in their turn."""
     found = client.call("compute", "GET", "/queue")["queue"]
     if as_json:
@@ -50,17 +95,22 @@ def queue(client: "Client", as_json: bool) -> None:
     output.print_table(headings, rows, empty="Nothing waits.")
 
 
-@click.command()
-@click.argument("server", metavar="LEASE")
+@server.command()
+@click.argument("server", metavar="LEASE", shell_complete=completion.SERVERS)
 @click.argument("time", type=Duration())
 @with_client
-def renew(client: "Client", server: str, time: int) -> None:
+@with_outcome
+def renew(client: "Client", server: str, time: int) -> object:
     """Let a lease expire TIME from now, such as 12h."""
     path = f"/servers/{_find(client, server)}"
     client.call("compute", "POST", f"{path}/action", {"renew": {"expires": time}})
     found = client.call("compute", "GET", f"{path}/explanation")
     when = f"at {_time(found['expires_at'])}" if found["expires_at"] else "that long after it is ready"
     output.say(f"{found['name']} expires {when}.")
+    return found
+
+
+bare_explain, bare_renew = unlisted(explain, "explain"), unlisted(renew, "renew")
 
 
 def _find(client: "Client", ident: str) -> str:

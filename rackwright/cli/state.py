@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rackwright.cli import output, state_trees
-from rackwright.cli.contexts import as_json, with_client
+from rackwright.cli.contexts import as_csv, as_json, with_client, with_outcome
 from rackwright.cli.job_options import Start, starts_a_job
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ def apply(start: Start, words: tuple[str, ...], test: bool) -> None:
 
 
 @state.command()
+@as_csv
 @as_json
 @with_client
 def hosts(client: "Client", as_json: bool) -> None:
@@ -129,7 +130,8 @@ def grains(client: "Client", name: str, as_json: bool) -> None:
 @click.option("--all", "everyone", is_flag=True, help="Every host whose grains have changed.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 @with_client
-def approve(client: "Client", names: tuple[str, ...], everyone: bool, yes: bool) -> None:
+@with_outcome
+def approve(client: "Client", names: tuple[str, ...], everyone: bool, yes: bool) -> object:
     """Approve hosts' changed grains. That can give them other pillar, and bring them into other targets."""
     if bool(names) == everyone:
         raise click.UsageError("Name the hosts, or give --all.")
@@ -137,7 +139,7 @@ def approve(client: "Client", names: tuple[str, ...], everyone: bool, yes: bool)
     changed = [each for name in chosen if (each := client.call("state", "GET", _grains_of(name)))["changes"]]
     if not changed:
         click.echo("No change awaits approval.")
-        return
+        return {"approved": []}
     _print_changes(changed)
     if not yes:
         if not sys.stdin.isatty():
@@ -146,6 +148,7 @@ def approve(client: "Client", names: tuple[str, ...], everyone: bool, yes: bool)
     for each in changed:
         client.call("state", "POST", f"{_grains_of(each['name'])}/approval", {"digest": each["digest"]})
     click.echo(f"Approved the grains of {len(changed)} host(s).")
+    return {"approved": [each["name"] for each in changed]}
 
 
 def _standings(client: "Client") -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import as_json
+from rackwright.cli.contexts import as_json, with_outcome
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 # Calls one of the engine's `state` functions on the chosen tree.
@@ -83,7 +83,7 @@ def _with_tree(command: Callable[..., None]) -> Callable[..., None]:
 def lint(ask: _Ask, as_json: bool) -> None:
     """Check a whole tree, or the comma-separated SLS, without applying it. Exits with 1 on an error.
 
-    Templates are rendered, so commands in them do run. Example: rackwright state lint --file-root /srv/salt
+    Templates are rendered, so commands in them do run.
     """
     from state_engine.report import harmless
 
@@ -101,11 +101,10 @@ def lint(ask: _Ask, as_json: bool) -> None:
 @click.command()
 @_with_tree
 @click.option("--dot", is_flag=True, help="Write it for Graphviz.")
-def graph(ask: _Ask, dot: bool) -> None:
-    """Draw the order in which top.sls, or the comma-separated SLS, would run, and what causes it.
-
-    Example: rackwright state graph web --dot | dot -Tsvg > web.svg
-    """
+@with_outcome
+def graph(ask: _Ask, dot: bool) -> object:
+    """Draw the order in which top.sls, or the comma-separated SLS, would run, and what causes it."""
     from state_engine.report import harmless
 
-    click.echo(harmless(ask("state.graph", dot=dot)))
+    click.echo(harmless(drawing := ask("state.graph", dot=dot)))
+    return {"graph": drawing}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import Command, as_json, transaction, with_config
+from rackwright.cli.contexts import Command, as_csv, as_json, transaction, with_config, with_outcome
 from rackwright_common.auth.caller import ROLES
 from rackwright_common.errors import did_you_mean
 
@@ -39,9 +39,10 @@ def user() -> None:
 @_scope_options
 @_password_stdin
 @with_config
+@with_outcome
 def create(
     conf: "cfg.ConfigOpts", name: str, role: str, project: str | None, system: bool, password_stdin: bool
-) -> None:
+) -> object:
     """Add a user with one role, by default in a project of the same name."""
     from rackwright_common.auth import users
 
@@ -52,9 +53,11 @@ def create(
     click.echo(f"Created {name} with the role {role} {users.place(scope)}.{_reach(role)}")
     if not password_stdin:
         click.echo(f"Password: {password}")
+    return {"name": name, "role": role, "project": scope, "password": None if password_stdin else password}
 
 
 @user.command(name="list")
+@as_csv
 @as_json
 @with_config
 def list_users(conf: "cfg.ConfigOpts", as_json: bool) -> None:
@@ -90,6 +93,7 @@ def list_users(conf: "cfg.ConfigOpts", as_json: bool) -> None:
 
 
 @user.command()
+@as_csv
 @as_json
 @with_config
 def projects(conf: "cfg.ConfigOpts", as_json: bool) -> None:
@@ -111,7 +115,8 @@ def projects(conf: "cfg.ConfigOpts", as_json: bool) -> None:
 @click.argument("role", type=click.Choice(ROLES))
 @_scope_options
 @with_config
-def grant(conf: "cfg.ConfigOpts", name: str, role: str, project: str | None, system: bool) -> None:
+@with_outcome
+def grant(conf: "cfg.ConfigOpts", name: str, role: str, project: str | None, system: bool) -> object:
     """Give a user a role."""
     from rackwright_common.auth import users
 
@@ -121,6 +126,7 @@ def grant(conf: "cfg.ConfigOpts", name: str, role: str, project: str | None, sys
     if project and project not in known:
         click.echo(f"Created the project {project}.{did_you_mean(project, known)}")
     click.echo(f"{name} has the role {role} {users.place(project)}.{_reach(role)}")
+    return {"name": name, "role": role, "project": project}
 
 
 @user.command()
@@ -128,20 +134,23 @@ def grant(conf: "cfg.ConfigOpts", name: str, role: str, project: str | None, sys
 @click.argument("role", type=click.Choice(ROLES))
 @_scope_options
 @with_config
-def revoke(conf: "cfg.ConfigOpts", name: str, role: str, project: str | None, system: bool) -> None:
+@with_outcome
+def revoke(conf: "cfg.ConfigOpts", name: str, role: str, project: str | None, system: bool) -> object:
     """Take a role from a user. Tokens lose it at once."""
     from rackwright_common.auth import users
 
     with transaction(conf) as conn:
         users.revoke(conn, users.get(conn, name), role, _scope(project, system))
     click.echo(f"{name} no longer has the role {role} {users.place(project)}.")
+    return {"name": name, "role": role, "project": project}
 
 
 @user.command()
 @click.argument("name")
 @_password_stdin
 @with_config
-def password(conf: "cfg.ConfigOpts", name: str, password_stdin: bool) -> None:
+@with_outcome
+def password(conf: "cfg.ConfigOpts", name: str, password_stdin: bool) -> object:
     """Set a new password, and revoke the user's tokens."""
     from rackwright import clouds
     from rackwright_common.auth import users
@@ -154,34 +163,41 @@ def password(conf: "cfg.ConfigOpts", name: str, password_stdin: bool) -> None:
     click.echo(f"Changed the password of {name}{also}.")
     if not password_stdin:
         click.echo(f"Password: {new}")
+    return {"name": name, "password": None if password_stdin else new}
 
 
 @user.command()
 @click.argument("name")
 @with_config
-def disable(conf: "cfg.ConfigOpts", name: str) -> None:
+@with_outcome
+def disable(conf: "cfg.ConfigOpts", name: str) -> object:
     """Stop a user from signing in, and revoke their tokens."""
     _set_enabled(conf, name, False)
+    return {"name": name, "enabled": False}
 
 
 @user.command()
 @click.argument("name")
 @with_config
-def enable(conf: "cfg.ConfigOpts", name: str) -> None:
+@with_outcome
+def enable(conf: "cfg.ConfigOpts", name: str) -> object:
     """Let a disabled user sign in again."""
     _set_enabled(conf, name, True)
+    return {"name": name, "enabled": True}
 
 
 @user.command()
 @click.argument("name")
 @with_config
-def delete(conf: "cfg.ConfigOpts", name: str) -> None:
+@with_outcome
+def delete(conf: "cfg.ConfigOpts", name: str) -> object:
     """Delete a user. Their projects and servers stay."""
     from rackwright_common.auth import users
 
     with transaction(conf) as conn:
         users.delete(conn, users.get(conn, name))
     click.echo(f"Deleted {name}.")
+    return {"deleted": name}
 
 
 def _set_enabled(conf: "cfg.ConfigOpts", name: str, enabled: bool) -> None:

@@ -44,7 +44,7 @@ def run(*, keep: bool, state_dir: Path | None, listen: str | None, size: int) ->
             stop = stop_on_signals()
             click.secho(f"\nThe whole path worked, in {narrator.seconds:.1f} s.", fg="green", bold=True)
             if keep:
-                _suggest_commands(folder)
+                _suggest_commands(folder, server.url)
                 stop.wait()
             else:
                 click.echo("To explore the result, run it again with --keep.")
@@ -77,17 +77,18 @@ def _folder(given: Path | None) -> Iterator[Path]:
     yield given.absolute()
 
 
-def _suggest_commands(folder: Path) -> None:
+def _suggest_commands(folder: Path, url: str) -> None:
     commands, clouds_file = (
         shlex.quote(str(path)) for path in (Path(sys.executable).parent, folder / clouds.FILE_NAME)
     )
     click.echo(
         "Still serving. Press Ctrl-C to stop.\n"
         "States that you add run on this real machine, as you. Keep them under grains['agent_state_dir'].\n"
+        f"The dashboard is at {url}. Sign in as admin, with the password in {clouds_file}.\n"
         "In another terminal, try:\n"
         f"   export OS_CLIENT_CONFIG_FILE={clouds_file} OS_CLOUD={clouds.CLOUD} PATH={commands}:$PATH\n"
-        "   rackwright host list\n"
+        "   rackwright status\n"
         "   rackwright exec -G rackwright:gpus:8 grains.get rackwright:zone\n"
-        "   rackwright events serve-model\n"
+        "   rackwright server explain serve-model\n"
         "   openstack server create --image lease --flavor gpu.1 --wait mine   # from python-openstackclient"
     )

@@ -1,7 +1,7 @@
 """What the portal mounts and runs."""
 
 from rackwright.portal import catalog, gauges
-from rackwright.portal.api import bundles, directory, events, hosts, root, tokens
+from rackwright.portal.api import bundles, dashboard, directory, events, fleet, hosts, root, tokens
 from rackwright_common import housekeeping
 from rackwright_common.http import error_shapes
 from rackwright_common.http.api import Api
@@ -22,12 +22,14 @@ SERVICE = Service(
         prefix=catalog.PREFIX,
         port=5000,
         routes=[
-            *root.routes,
+            *dashboard.at_root(root.routes),
+            *dashboard.routes,
             *tokens.routes,
             *directory.routes,
             *hosts.routes,
             *bundles.routes,
             *events.routes,
+            *fleet.routes,
         ],
         error_shape=error_shapes.plain,
     ),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _SOCKETS = 2
+_GPU_NAMES = {"2330": "NVIDIA H100 80GB HBM3", "27b8": "NVIDIA L4"}
 _FLAGS = "fpu pse sse sse2 ssse3 sse4_1 sse4_2 avx avx2 avx512f aes pdpe1gb vmx"
 
 
@@ -70,9 +71,10 @@ def _write_pci(root: Path, model: Model, number: int) -> None:
         _files(root / f"class/net/eth{node}", address=mac(number, node), carrier=1, speed=400000)
         _link(root / f"class/net/eth{node}/device", nic)
         for slot, _ in enumerate(range(node, model.gpus, _SOCKETS)):
-            add_function(
-                root, f"{switch}/0000:{bus + 2 + slot:02x}:00.0", "10de", model.gpu_product_id, "030200", node
-            )
+            address = f"0000:{bus + 2 + slot:02x}:00.0"
+            add_function(root, f"{switch}/{address}", "10de", model.gpu_product_id, "030200", node)
+            if name := _GPU_NAMES.get(model.gpu_product_id):
+                _files(root.parent / "proc/driver/nvidia/gpus" / address, information=f"Model: {name}")
 
 
 def add_function(root: Path, path: str, vendor: str, product: str, class_code: str, numa_node: int) -> Path:

@@ -20,7 +20,7 @@ def is_on(conf: cfg.ConfigOpts) -> bool:
 
 def refuse_if_on(conf: cfg.ConfigOpts) -> None:
     if is_on(conf):
-        raise Forbidden(f"Users sign in at Keystone here. Set auth_url to {_address(conf)}.")
+        raise Forbidden(f"Users sign in at Keystone here. Set auth_url to {address(conf)}.")
 
 
 class Keystone:
@@ -58,7 +58,7 @@ class Keystone:
         if status == 401:
             raise Unauthorized(
                 "Keystone does not know the token, or it has expired. Sign in again.",
-                headers={"WWW-Authenticate": f'Keystone uri="{_address(self._conf)}"'},
+                headers={"WWW-Authenticate": f'Keystone uri="{address(self._conf)}"'},
             )
         if status != 200:
             raise Unavailable(
@@ -92,7 +92,7 @@ def _roles(token: Any) -> frozenset[str]:
     return with_implied({name.lower() for name in token.role_names})
 
 
-def _address(conf: cfg.ConfigOpts) -> str:
+def address(conf: cfg.ConfigOpts) -> str:
     settings = conf[SECTION]
     return str(settings.www_authenticate_uri or settings.get("auth_url"))
 

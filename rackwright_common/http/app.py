@@ -21,7 +21,7 @@ from rackwright_common.auth.caller import NOBODY, Caller
 from rackwright_common.auth.policy import Policy
 from rackwright_common.auth.rules import Rule
 from rackwright_common.db import faults
-from rackwright_common.http import refusals, versions
+from rackwright_common.http import origins, refusals, versions
 from rackwright_common.http.api import Api
 from rackwright_common.http.call import Call
 from rackwright_common.http.dialect import Dialect
@@ -82,6 +82,9 @@ class ApiApp(flask.Flask):
         microversions, version = self._api.microversions, None
         exchange: Exchange = request.environ["asgi.scope"][EXCHANGE]
         client = Client(request.remote_addr or "", request.scheme, request.host)
+        permission = origins.permission(self._runtime.conf, headers)
+        if permission and request.method == "OPTIONS":
+            return flask.Response(status=204, headers=permission)
         with caused_by(new_request_id()) as cause:
             try:
                 client = self._proxies.client(client, headers)
@@ -90,6 +93,7 @@ class ApiApp(flask.Flask):
             except Exception as error:
                 response = self._refuse(refusals.of(error), request)
             response.headers["X-OpenStack-Request-Id"] = cause.request_id or ""
+            response.headers.update(permission)
             if microversions:
                 response.headers.update(microversions.reply_headers(version))
             is_routine = request.path in _PROBES or identifying.is_host(headers)

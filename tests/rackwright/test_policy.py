@@ -27,7 +27,7 @@ OPEN_ON_PURPOSE = re.compile(
     r"|GET (/baremetal|(/introspection)?/ramdisk)/v1/(lookup|nodes/<ident>/deployment/image)"
     r"|POST (/baremetal|(/introspection)?/ramdisk)/v1/heartbeat/<ident>"
     r"|POST /identity/v3/auth/tokens"
-    r"|POST /identity/hosts/join|GET /identity/(ca.pem|bundles/<architecture>)"
+    r"|POST /identity/hosts/join|GET /identity/(ca.pem|dashboard/<path:name>|bundles/<architecture>)"
 )
 GUARDED = [
     (method, path, route)

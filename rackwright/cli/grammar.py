@@ -1,0 +1,20 @@
+"""Commands are a noun and a verb. The spellings without one go on working."""
+
+import copy
+
+import click
+
+
+class Noun(click.Group):
+    """Without a verb, its first is meant."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        has_verb = args and args[0] in (*self.commands, *ctx.help_option_names)
+        implied = [] if has_verb or ctx.resilient_parsing else [next(iter(self.commands))]
+        return super().parse_args(ctx, [*implied, *args])
+
+
+def unlisted(command: click.Command, name: str) -> click.Command:
+    alias = copy.copy(command)
+    alias.name, alias.hidden = name, True
+    return alias

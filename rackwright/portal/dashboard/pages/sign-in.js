@@ -1,0 +1,22 @@
+import * as api from "../api.js";
+import { code, field, form, h } from "../parts.js";
+
+export function signIn(then) {
+  const submit = async ({ user, password, project }) => {
+    await api.signIn(user.trim(), password, project.trim());
+    then();
+  };
+  return h(
+    "main.card.sign-in",
+    {},
+    h("h1", {}, "Rackwright"),
+    form(
+      submit,
+      field("User", { name: "user", required: true, autocomplete: "username", autocapitalize: "none" }),
+      field("Password", { name: "password", type: "password", required: true, autocomplete: "current-password" }),
+      field("Project, if you are in several", { name: "project", autocapitalize: "none" }),
+      h("button.primary", {}, "Sign in"),
+    ),
+    h("p.empty", {}, "The first admin’s password is in ", code("clouds.yaml"), ", in the server’s state folder."),
+  );
+}

@@ -1,0 +1,143 @@
+"""Every machine on one line: its node, its host, where it stands, its GPUs, and what is wrong with it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import sqlalchemy as sa
+
+from accel_agent import deployables
+from inventory_api import node_search
+from inventory_api.states import Provision
+from rackwright_common.db.columns import Row
+from scheduler import hosts, memberships
+from state_api import standing
+
+Condition = Literal["trouble", "off duty", "working", "full", "ready", "spare"]
+_FAILED = (Provision.INSPECT_FAILED, Provision.DEPLOY_FAILED, Provision.CLEAN_FAILED, Provision.ADOPT_FAILED)
+
+
+@dataclass
+class Gpus:
+    """Of one model. Those that are neither free nor held are out of use."""
+
+    ids: str
+    total: int = 0
+    free: int = 0
+    held: int = 0
+
+
+@dataclass
+class Trouble:
+    kind: str
+    message: str
+
+
+@dataclass
+class Machine:
+    uuid: str  # Its node's.
+    name: str
+    host: str | None
+    zone: str | None
+    rack: str | None
+    provision_state: str
+    power_state: str | None
+    condition: Condition = "spare"
+    takes_work: bool = False  # Its host is up and enabled. If not, none of its GPUs counts as free.
+    note: str | None = None  # Why it is off duty, or the step that it is at.
+    gpus: list[Gpus] = field(default_factory=list)
+    troubles: list[Trouble] = field(default_factory=list)
+
+
+def machines(conn: sa.Connection, default_zone: str, node: Row | None = None) -> list[Machine]:
+    """All of them in the order of their names, or this node's."""
+    host_uuid = node.host_uuid if node else None
+    if node and not host_uuid:
+        return [_machine(node)]
+    rows = [node] if node else node_search.outlines(conn)
+    known = {
+        host.uuid: host
+        for host in ([hosts.get(conn, host_uuid)] if host_uuid else hosts.with_heartbeats(conn))
+    }
+    aggregates = memberships.aggregates_by_provider(conn, host_uuid)
+    histories = standing.histories(conn, [host_uuid] if host_uuid else None)
+    units = defaultdict(list)
+    for row in deployables.census_by_host(conn, host_uuid):
+        units[row.host_uuid].append(row)
+    found = []
+    for row in rows:
+        found.append(machine := _machine(row))
+        if host := known.get(row.host_uuid):
+            own = aggregates.get(host.uuid, ())
+            machine.zone = min((each.zone for each in own if each.zone), default=default_zone)
+            racks = (each.properties["rack"] for each in own if each.properties.get("rack"))
+            machine.rack = min(racks, default=machine.rack)
+            _add_host(machine, host, units[host.uuid], histories.get(host.uuid))
+    return sorted(found, key=lambda machine: machine.name)
+
+
+def _machine(node: Row) -> Machine:
+    rack, state = node.extra.get("rack"), node.provision_state
+    machine = Machine(
+        node.uuid, node.name or node.uuid, None, None, rack and str(rack), state, node.power_state
+    )
+    if node.fault:
+        machine.troubles.append(Trouble(node.fault, node.maintenance_reason or ""))
+    elif node.last_error or state in _FAILED:
+        machine.troubles.append(Trouble(state if state in _FAILED else "error", node.last_error or ""))
+    if node.step:
+        machine.condition, machine.note = "working", node.step
+    elif node.maintenance:
+        machine.condition, machine.note = (
+            "off duty",
+            f"In maintenance: {node.maintenance_reason or 'no reason.'}",
+        )
+    if machine.troubles:
+        machine.condition = "trouble"
+    return machine
+
+
+def _add_host(machine: Machine, host: Row, units: list[Row], history: Row | None) -> None:
+    machine.host, machine.gpus = host.name, _gpus(units)
+    machine.troubles += _troubles(host, units, history)
+    if not host.enabled and not machine.note:
+        machine.note = f"Disabled: {host.disabled_reason or 'no reason.'}"
+    if machine.troubles:
+        machine.condition = "trouble"
+    elif machine.condition == "spare":
+        is_full = machine.gpus and not any(each.free for each in machine.gpus)
+        machine.condition = "off duty" if not host.enabled else "full" if is_full else "ready"
+    machine.takes_work = host.enabled and hosts.is_up(host)
+    for each in machine.gpus:
+        each.free *= machine.takes_work
+
+
+def _gpus(units: list[Row]) -> list[Gpus]:
+    models: dict[str, Gpus] = {}
+    for row in (each for each in units if each.type == "GPU"):
+        model = models.setdefault(ids := f"{row.vendor_id}:{row.product_id}", Gpus(ids))
+        model.total += row.units
+        model.held += row.units * bool(row.held)
+        model.free += row.units * (not (row.held or row.off or row.missing or row.quarantined))
+    return list(models.values())
+
+
+def _troubles(host: Row, units: list[Row], history: Row | None) -> Iterator[Trouble]:
+    if not hosts.is_up(host):
+        heard = f"Its agent was last heard at {host.seen_at:%Y-%m-%d %H:%M} UTC."
+        yield Trouble("down", "It is forced down." if host.forced_down_at else heard)
+    for fault in ("missing", "quarantined"):
+        counts = Counter[str]()
+        for row in units:
+            counts[row.type] += row.units * bool(row._mapping[fault])
+        if counts := +counts:
+            yield Trouble(
+                f"device {fault}", f"{', '.join(f'{n} {kind}' for kind, n in counts.items())} {fault}."
+            )
+    if history and history.highstate_at and not host.converged:
+        yield Trouble("highstate failed", f"Its last highstate ended as {history.highstate_status}.")
+    elif history and history.drift:
+        yield Trouble(
+            "drift", f"States that would change: {', '.join(each['id'] for each in history.drift[:5])}."
+        )

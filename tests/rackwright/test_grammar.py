@@ -1,0 +1,98 @@
+"""What holds for every command."""
+
+import csv
+import io
+import json
+import shlex
+
+import click
+import pytest
+from click.testing import CliRunner
+
+from rackwright.cli import examples
+from rackwright.cli.main import rackwright as root
+from tests.harness.commands import command
+
+# These run until they are stopped, or their output is another program's.
+WITHOUT_JSON = {"agent", "completion", "demo", "run", "serve", "service"}
+
+
+def leaves(group, path=()):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        each = group.get_command(context, name)
+        if isinstance(each, click.Group):
+            yield from leaves(each, (*path, name))
+        if not each.hidden and getattr(each, "invoke_without_command", True):
+            yield " ".join((*path, name)), each
+
+
+def test_each_has_json_and_an_example_that_it_takes(tmp_path, monkeypatch):
+    found = dict(leaves(root))
+    assert {
+        path for path, each in found.items() if not any("--json" in p.opts for p in each.params)
+    } == WITHOUT_JSON
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "machines.xlsx").touch()
+    for path, each in found.items():
+        assert f"rackwright {path}" in each.epilog
+        for line in examples.of(each, path):
+            words = shlex.split(line.removeprefix(path).partition(" >")[0].partition(" |")[0])
+            each.make_context(path, words)
+
+
+@pytest.fixture
+def printed(shared_site):
+    def run(*words):
+        done = CliRunner().invoke(
+            root, [*words, "--state-dir", shared_site.state_dir], catch_exceptions=False
+        )
+        assert done.exit_code == 0, done.output
+        return done.stdout
+
+    return run
+
+
+def test_a_command_that_acts_prints_only_json_on_stdout(shared_site, printed):
+    shared_site.admin.add_host("acted-on")
+    assert json.loads(printed("host", "disable", "acted-on", "--json"))[0]["enabled"] is False
+    assert json.loads(printed("host", "drain", "acted-on", "--json")) == {"host": "acted-on", "done": True}
+    assert json.loads(printed("node", "show", "acted-on", "--json"))["condition"] == "off duty"
+    assert "acted-on" not in printed("node", "list", "--condition", "ready")
+
+
+def test_the_spellings_without_a_verb_still_work(printed):
+    assert (
+        printed("quota", "admin", "--gpus", "3")
+        == printed("quota", "show", "admin")
+        == printed("quota", "admin")
+    )
+    assert printed("queue") == printed("queue", "list") == "Nothing waits.\n"
+    assert printed("usage", "--json") == printed("usage", "show", "--json")
+    assert printed("events", "admin") == printed("event", "list", "admin")
+    assert "Let a lease expire" in command("renew", "--help")
+    assert " explain " not in command("--help")
+
+
+def test_csv_holds_no_formula(shared_site, printed):
+    racks = ["=cmd|' /c calc'!A1", " +1+1", "-1+1", "@SUM(A1)", "a;=1", "3/4", "-7", 'plain, "quoted"\nrack']
+    for number, rack in enumerate(racks):
+        shared_site.admin.enrol(f"csv-{number}", extra={"rack": rack})
+    rows = csv.DictReader(io.StringIO(printed("node", "list", "--csv")))
+    shown = [row["Rack"] for row in rows if row["Node"].startswith("csv-")]
+    assert shown == [*(f"'{rack}" for rack in racks[:4]), "a;'=1", "'3/4", "-7", 'plain, "quoted"\\nrack']
+
+
+def test_names_are_completed_from_the_server(shared_site, monkeypatch):
+    def completed(words):
+        environment = {"_RACKWRIGHT_COMPLETE": "bash_complete", "COMP_WORDS": words}
+        environment["COMP_CWORD"] = str(len(words.split()) - 1)
+        return CliRunner().invoke(root, prog_name="rackwright", env=environment).stdout.split()
+
+    shared_site.admin.add_host("completed")
+    assert "_RACKWRIGHT_COMPLETE=bash_complete" in command("completion", "bash")
+    assert completed("rackwright quota sh") == ["plain,show"]
+    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(shared_site.state_dir / "clouds.yaml"))
+    assert completed("rackwright host drain compl") == ["plain,completed"]
+    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", "/nowhere")
+    assert completed("rackwright host drain compl") == []
