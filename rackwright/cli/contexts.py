@@ -72,9 +72,9 @@ def with_outcome(command: Command) -> Command:
 
     @as_json
     @functools.wraps(command)
-    def wrapper(as_json: bool, **arguments: Any) -> None:
+    def wrapper(*given: Any, as_json: bool, **arguments: Any) -> None:
         with redirect_stdout(sys.stderr) if as_json else nullcontext():
-            result = command(**arguments)
+            result = command(*given, **arguments)
         if as_json:
             output.print_json(result)
         if isinstance(result, dict) and result.get("done") is False:

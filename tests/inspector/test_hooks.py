@@ -97,7 +97,8 @@ def test_without_overwrite_existing_the_operators_values_stay(discovering, numbe
         ({"rotational": False, "size": "> 100"}, 199),
         (
             {"serial": "Z"},
-            "No disk fits the root_device hints {'serial': 'Z'}. The machine has: /dev/sda (100 GiB",
+            "No disk fits the root_device hints {'serial': 'Z'} in properties.root_device. "
+            "The machine has: /dev/sda (100 GiB",
         ),
         ({"size": "big"}, "big is not a usable hint"),
         ({"colour": "red"}, "with keys among name, size"),
