@@ -103,7 +103,7 @@ def spent(conn: sa.Connection) -> list[Row]:
 
 def census(conn: sa.Connection) -> list[Row]:
     """How many units there are of each model, in each condition."""
-    return _counted(conn, sa.true(), "resource_class")
+    return _counted(conn, sa.true())
 
 
 def census_by_host(conn: sa.Connection, host_uuid: str | None) -> list[Row]:
@@ -122,10 +122,10 @@ def models(conn: sa.Connection) -> dict[str, tuple[str, str | None]]:
     return found
 
 
-def _counted(conn: sa.Connection, which: sa.ColumnElement[bool], by: str) -> list[Row]:
+def _counted(conn: sa.Connection, which: sa.ColumnElement[bool], *by: str) -> list[Row]:
     units = _ALL.where(~deployables.c.retired, which).subquery()
     each = sa.select(
-        *(units.c[name] for name in ("type", "vendor_id", "product_id", by, "missing")),
+        *(units.c[name] for name in ("type", "vendor_id", "product_id", "resource_class", *by, "missing")),
         units.c.quarantine.is_not(None).label("quarantined"),
         units.c.holder.is_not(None).label("held"),
         units.c.unavailable.is_not(None).label("off"),

@@ -105,7 +105,7 @@ def show_usage(client: "Client", keys: tuple[str, ...], as_json: bool, **query: 
         output.print_json(rows)
         return
     cells = [[*(row[key] for key in keys), *(f"{row[name]:.2f}" for name in _HOURS)] for row in rows]
-    if len(rows) > 1:
+    if len(rows) > 1 and not output.is_csv():
         cells.append(
             [
                 "Total",

@@ -10,7 +10,8 @@ class Noun(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         has_verb = args and args[0] in (*self.commands, *ctx.help_option_names)
-        implied = [] if has_verb or ctx.resilient_parsing else [next(iter(self.commands))]
+        has_wrong_verb = len(args) > 1 and not any(word.startswith("-") for word in args[:2])
+        implied = [] if has_verb or has_wrong_verb or ctx.resilient_parsing else [next(iter(self.commands))]
         return super().parse_args(ctx, [*implied, *args])
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 CSV = "rackwright.csv"  # In the context's meta.
+_MOST_WRAPPED = 200  # Wrapping takes a millisecond for each row.
 # A spreadsheet would run the first kind as a formula, and make a date of the second.
 _NOT_AS_TEXT = re.compile(r"\s*[=+@\uff1d\uff0b\uff0d\uff20]|\s*-(?![0-9.]*$)|[0-9]+/[0-9]+$")
 
@@ -43,10 +44,14 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
+def is_csv() -> bool:
+    return bool((context := click.get_current_context(silent=True)) and context.meta.get(CSV))
+
+
 def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str = "", indent: int = 0
 ) -> None:
-    if (context := click.get_current_context(silent=True)) and context.meta.get(CSV):
+    if is_csv():
         _print_csv([headings, *rows])
         return
     from rich.padding import Padding
@@ -57,6 +62,10 @@ def print_table(
     cells = [[printable("-" if cell is None else str(cell)) for cell in row] for row in rows]
     # Only the last column wraps, so that names and numbers stay whole on a narrow terminal.
     widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+    if len(cells) > _MOST_WRAPPED:
+        lines = (" " * indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in [headings, *cells])
+        click.echo("\n".join(lines))
+        return
     screen = console()
     screen.width = max(screen.width, indent + sum(widths[:-1]) + 2 * len(widths) + min(widths[-1], 24))
     columns = [Column(heading, no_wrap=True) for heading in headings[:-1]]

@@ -77,6 +77,7 @@ def hosts(client: "Client", as_json: bool) -> None:
 
 
 @state.command()
+@as_csv
 @as_json
 @with_client
 def drift(client: "Client", as_json: bool) -> None:

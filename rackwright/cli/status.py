@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -43,7 +43,7 @@ def status(client: "Client", check: bool, as_json: bool) -> None:
         output.print_table(headings, zones, empty="No machine is a host yet.")
         if found["gpus"]:
             click.echo()
-            pools = ((pool["model"], pool["zone"], _share(pool, 1), pool["held"]) for pool in found["gpus"])
+            pools = ((_kind(pool), pool["zone"], _share(pool, 1), pool["held"]) for pool in found["gpus"])
             output.print_table(("GPU", "Zone", "Free", "Held"), pools)
         click.echo()
         concerns = ((each["machine"], each["kind"], each["message"]) for each in found["attention"][:_SHOWN])
@@ -59,3 +59,7 @@ def _tally(counts: Mapping[str, int]) -> str:
 
 def _share(share: Mapping[str, int], unit: int) -> str:
     return f"{share['free'] // unit}/{share['total'] // unit}"
+
+
+def _kind(pool: dict[str, Any]) -> str:
+    return str(pool["model"]) + ("" if pool["resource_class"] == "PGPU" else f" ({pool['resource_class']})")

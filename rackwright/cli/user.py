@@ -51,8 +51,7 @@ def create(
     with transaction(conf) as conn:
         users.grant(conn, users.create(conn, name, password_hash), role, scope)
     click.echo(f"Created {name} with the role {role} {users.place(scope)}.{_reach(role)}")
-    if not password_stdin:
-        click.echo(f"Password: {password}")
+    _tell(password, password_stdin)
     return {"name": name, "role": role, "project": scope, "password": None if password_stdin else password}
 
 
@@ -161,8 +160,7 @@ def password(conf: "cfg.ConfigOpts", name: str, password_stdin: bool) -> object:
     generated = Path(conf.state_path) / clouds.FILE_NAME
     also = f", also in {generated}" if clouds.replace_password(generated, name, new) else ""
     click.echo(f"Changed the password of {name}{also}.")
-    if not password_stdin:
-        click.echo(f"Password: {new}")
+    _tell(new, password_stdin)
     return {"name": name, "password": None if password_stdin else new}
 
 
@@ -232,3 +230,9 @@ def _new_password(conf: "cfg.ConfigOpts", from_stdin: bool) -> tuple[str, str]:
     else:
         new = sys.stdin.readline().rstrip("\r\n").removeprefix("\ufeff")
     return new, passwords.hashed(new, conf.identity.password_hash_rounds)
+
+
+def _tell(password: str, was_given: bool) -> None:
+    """Beside JSON, this would go to stderr, and so into logs."""
+    if not (was_given or click.get_current_context().params["as_json"]):
+        click.echo(f"Password: {password}")

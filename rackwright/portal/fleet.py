@@ -12,7 +12,7 @@ from inventory_api import node_search
 from inventory_api.states import Provision
 from rackwright_common.db.columns import Row
 from scheduler import hosts, memberships
-from state_api import standing
+from state_api import newcomers, standing
 
 Condition = Literal["trouble", "off duty", "working", "full", "ready", "spare"]
 _FAILED = (Provision.INSPECT_FAILED, Provision.DEPLOY_FAILED, Provision.CLEAN_FAILED, Provision.ADOPT_FAILED)
@@ -23,6 +23,7 @@ class Gpus:
     """Of one model. Those that are neither free nor held are out of use."""
 
     ids: str
+    resource_class: str  # PGPU for whole cards. Slices and other shares are counted apart.
     total: int = 0
     free: int = 0
     held: int = 0
@@ -44,7 +45,9 @@ class Machine:
     provision_state: str
     power_state: str | None
     condition: Condition = "spare"
-    takes_work: bool = False  # Its host is up and enabled. If not, none of its GPUs counts as free.
+    takes_work: bool = (
+        False  # Its host is up, enabled and, if it must be, converged. If not, nothing counts as free.
+    )
     note: str | None = None  # Why it is off duty, or the step that it is at.
     gpus: list[Gpus] = field(default_factory=list)
     troubles: list[Trouble] = field(default_factory=list)
@@ -62,7 +65,7 @@ def machines(conn: sa.Connection, default_zone: str, node: Row | None = None) ->
     }
     aggregates = memberships.aggregates_by_provider(conn, host_uuid)
     histories = standing.histories(conn, [host_uuid] if host_uuid else None)
-    units = defaultdict(list)
+    gated, units = newcomers.gated(conn), defaultdict(list)
     for row in deployables.census_by_host(conn, host_uuid):
         units[row.host_uuid].append(row)
     found = []
@@ -73,14 +76,21 @@ def machines(conn: sa.Connection, default_zone: str, node: Row | None = None) ->
             machine.zone = min((each.zone for each in own if each.zone), default=default_zone)
             racks = (each.properties["rack"] for each in own if each.properties.get("rack"))
             machine.rack = min(racks, default=machine.rack)
-            _add_host(machine, host, units[host.uuid], histories.get(host.uuid))
+            is_held_back = host.uuid in gated and not host.converged
+            _add_host(machine, host, units[host.uuid], histories.get(host.uuid), is_held_back)
     return sorted(found, key=lambda machine: machine.name)
 
 
 def _machine(node: Row) -> Machine:
     rack, state = node.extra.get("rack"), node.provision_state
     machine = Machine(
-        node.uuid, node.name or node.uuid, None, None, rack and str(rack), state, node.power_state
+        node.uuid,
+        node.name or node.uuid,
+        None,
+        None,
+        str(rack) if rack or rack == 0 else None,
+        state,
+        node.power_state,
     )
     if node.fault:
         machine.troubles.append(Trouble(node.fault, node.maintenance_reason or ""))
@@ -98,25 +108,30 @@ def _machine(node: Row) -> Machine:
     return machine
 
 
-def _add_host(machine: Machine, host: Row, units: list[Row], history: Row | None) -> None:
+def _add_host(machine: Machine, host: Row, units: list[Row], history: Row | None, is_held_back: bool) -> None:
     machine.host, machine.gpus = host.name, _gpus(units)
     machine.troubles += _troubles(host, units, history)
     if not host.enabled and not machine.note:
         machine.note = f"Disabled: {host.disabled_reason or 'no reason.'}"
+    elif is_held_back and not machine.note:
+        machine.note = "It gets work once a highstate has succeeded."
+    is_on_duty = host.enabled and not is_held_back
     if machine.troubles:
         machine.condition = "trouble"
     elif machine.condition == "spare":
-        is_full = machine.gpus and not any(each.free for each in machine.gpus)
-        machine.condition = "off duty" if not host.enabled else "full" if is_full else "ready"
-    machine.takes_work = host.enabled and hosts.is_up(host)
+        cards = [each for each in machine.gpus if each.resource_class != "CUSTOM_IGPU"]
+        is_full = cards and not any(each.free for each in cards)
+        machine.condition = "off duty" if not is_on_duty else "full" if is_full else "ready"
+    machine.takes_work = is_on_duty and hosts.is_up(host)
     for each in machine.gpus:
         each.free *= machine.takes_work
 
 
 def _gpus(units: list[Row]) -> list[Gpus]:
-    models: dict[str, Gpus] = {}
+    models: dict[tuple[str, str], Gpus] = {}
     for row in (each for each in units if each.type == "GPU"):
-        model = models.setdefault(ids := f"{row.vendor_id}:{row.product_id}", Gpus(ids))
+        kind = f"{row.vendor_id}:{row.product_id}", row.resource_class
+        model = models.setdefault(kind, Gpus(*kind))
         model.total += row.units
         model.held += row.units * bool(row.held)
         model.free += row.units * (not (row.held or row.off or row.missing or row.quarantined))
@@ -130,13 +145,16 @@ def _troubles(host: Row, units: list[Row], history: Row | None) -> Iterator[Trou
     for fault in ("missing", "quarantined"):
         counts = Counter[str]()
         for row in units:
-            counts[row.type] += row.units * bool(row._mapping[fault])
+            is_share = row.type == "GPU" and row.resource_class != "PGPU"
+            counts[row.resource_class if is_share else row.type] += row.units * bool(row._mapping[fault])
         if counts := +counts:
             yield Trouble(
                 f"device {fault}", f"{', '.join(f'{n} {kind}' for kind, n in counts.items())} {fault}."
             )
     if history and history.highstate_at and not host.converged:
         yield Trouble("highstate failed", f"Its last highstate ended as {history.highstate_status}.")
+    elif history and history.drift_error:
+        yield Trouble("drift unknown", "The last test of its highstate did not run.")
     elif history and history.drift:
         yield Trouble(
             "drift", f"States that would change: {', '.join(each['id'] for each in history.drift[:5])}."

@@ -17,7 +17,7 @@ _SIZES = ("VCPU", "MEMORY_MB", "DISK_GB")
 @dataclass
 class Share:
     total: int = 0
-    free: int = 0  # On hosts that are up and enabled.
+    free: int = 0  # On hosts that take work.
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Zone:
 @dataclass
 class GpuPool:
     zone: str
+    resource_class: str
     model: str
     trait: str | None  # With which to ask for this model.
     total: int = 0
@@ -84,11 +85,11 @@ def _zones(conn: sa.Connection, machines: list[fleet.Machine]) -> list[Zone]:
 
 
 def _pools(conn: sa.Connection, machines: list[fleet.Machine]) -> list[GpuPool]:
-    models, pools = deployables.models(conn), dict[tuple[str, str], GpuPool]()
+    models, pools = deployables.models(conn), dict[tuple[str, str, str], GpuPool]()
     for machine in machines:
         for gpus in machine.gpus:
-            key = gpus.ids, machine.zone or ""
-            pool = pools.setdefault(key, GpuPool(key[1], *models[gpus.ids]))
+            key = gpus.ids, machine.zone or "", gpus.resource_class
+            pool = pools.setdefault(key, GpuPool(*key[1:], *models[gpus.ids]))
             pool.total, pool.free, pool.held = (
                 pool.total + gpus.total,
                 pool.free + gpus.free,

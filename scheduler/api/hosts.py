@@ -37,6 +37,7 @@ class Host(Output):
     seen_at: Instant
     joined_at: Instant
     resources: dict[str, HostResource]  # Its devices' too.
+    consumers: int  # Servers and other workloads that hold something of it.
 
 
 class HostList(Output):
@@ -70,6 +71,7 @@ def _views(conn: sa.Connection, call: Call, rows: list[Row]) -> list[Host]:
             **{name: value for name, value in row._asdict().items() if name != "up"},
             up=hosts.is_up(row),
             availability_zone=",".join(totals[row.uuid].zones),
+            consumers=totals[row.uuid].consumers,
             resources={
                 name: HostResource(capacity=each.capacity, free=each.free)
                 for name, each in totals[row.uuid].resources.items()

@@ -89,6 +89,7 @@ class Job(Output):
     test: bool
     purpose: jobs.Purpose
     rollout: Terms | None
+    timeout: int
     tree_digest: str
     user_name: str | None
     created_at: Instant

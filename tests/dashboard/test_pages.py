@@ -90,7 +90,7 @@ def test_a_host_shows_who_holds_its_devices_and_is_drained(ops, demo):
     ops.sees("SIM00001", "Its system joined")
     ops.look("machine")
     ops.press("Power off", confirm=True)
-    ops.sees("is the live host gpu-east-01", within="[role=alert]")
+    ops.sees("gpu-east-01 takes or holds work. Drain it first.", within="[role=alert]")
     ops.press("Inspect")
     ops.sees("A report from the running machine was requested")
     ops.press("Drain", confirm=True)
@@ -101,6 +101,9 @@ def test_a_host_shows_who_holds_its_devices_and_is_drained(ops, demo):
     ops.open("machines/gpu-east-02")
     ops.press("Drain", confirm=True)
     ops.sees("gpu-east-02 is empty.", "Disabled: drained")
+    [bmc] = [each.bmc for each in demo.rack.machines if each.name == "gpu-east-02"]
+    ops.press("Reboot", confirm=True)
+    until(lambda: bmc.commands[-2:] == ["ForceOff", "On"])
     ops.press("Enable")
     until(lambda: demo.admin.host("gpu-east-02")["enabled"])
     ops.open("machines/no%2Fsuch")
@@ -129,6 +132,10 @@ def test_servers_the_queue_and_what_would_fit(ops, demo):
     ops.follow("Would it fit?")
     ops.press("Check")
     ops.sees("Yes. It fits")
+    ops.page.get_by_label("Copies").fill("50")
+    ops.press("Check")
+    ops.sees(re.compile(r"No. There is room for \d+ of the 50 copies"))
+    ops.page.get_by_label("Copies").fill("1")
     ops.page.get_by_label("GPUs", exact=True).fill("8")
     ops.page.get_by_label("Zone").select_option("east")
     ops.page.get_by_label("GPU model").select_option(label="NVIDIA H100 80GB HBM3")
@@ -152,10 +159,13 @@ def test_drift_is_found_shown_and_corrected(ops, demo):
     ops.follow("Drift")
     ops.sees("Drifted: 1 host", "motd (file.managed)")
     ops.look("drift")
-    ops.page.go_back()
+    terms = {"rollout": {"canary": 1, "batch": 2}, "timeout": 7200}
+    ops.open(f"jobs/{demo.admin.post('/state/v1/jobs', {'target': 'gpu-*', 'test': True} | terms)['uuid']}")
     ops.press("Apply", confirm=True)
     until(lambda: "managed by Rackwright" in motd.read_text())
     ops.sees(re.compile(r"^state.apply$"), within="h1")
+    applied = demo.admin.get(f"/state/v1/jobs/{ops.page.url.rpartition('/')[2]}")
+    assert (applied["rollout"]["canary"], applied["rollout"]["batch"], applied["timeout"]) == (1, "2", 7200)
 
     ops.open(f"jobs/{demo.admin.execute('cpu-east-03', 'cmd.run', 'sleep 600')}")
     ops.sees("1 running")
@@ -180,7 +190,7 @@ def test_policy_holds_and_a_lost_token_leads_to_the_sign_in(visit, demo):
     visitor.follow("your servers")
     visitor.sees("There are none")
     visitor.open("machines")
-    visitor.sees("identity:fleet:read", within="[role=alert]")
+    visitor.sees("Your role does not show this", "identity:fleet:read", within="[role=alert]")
     visitor.page.evaluate(
         """() => sessionStorage.setItem('rackwright.session', '{"token": "x", "user": "x"}')"""
     )

@@ -51,6 +51,8 @@ def test_users_are_managed_while_the_server_runs(site, command):
         False,
         [{"role": "member", "project": "lab"}],
     )
+    reset = command("user", "password", "ada", "--json")
+    assert json.loads(reset.stdout)["password"] not in reset.stderr
     assert "already exists" in command("user", "create", "ada", expect=1).stderr
     assert "Did you mean ada?" in command("user", "delete", "adaa", expect=1).stderr
     assert "8 to 1024" in command("user", "create", "bob", "--password-stdin", input="short", expect=1).stderr

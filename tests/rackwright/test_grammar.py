@@ -9,7 +9,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from rackwright.cli import examples
+from rackwright.cli import examples, output
 from rackwright.cli.main import rackwright as root
 from tests.harness.commands import command
 
@@ -96,3 +96,15 @@ def test_names_are_completed_from_the_server(shared_site, monkeypatch):
     assert completed("rackwright host drain compl") == ["plain,completed"]
     monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", "/nowhere")
     assert completed("rackwright host drain compl") == []
+
+
+def test_a_misspelt_verb_is_named():
+    assert "No such command 'shwo'" in command("quota", "shwo", "admin", expect=2)
+
+
+def test_a_long_table_is_laid_out_as_a_short_one(capsys):
+    def lines(count):
+        output.print_table(("Name", "Note"), [("node-a", None)] * count, indent=2)
+        return capsys.readouterr().out.splitlines()
+
+    assert lines(1000)[:3] == lines(2)

@@ -1,8 +1,11 @@
 """What the dashboard and 'rackwright status' are given, and who may fetch the dashboard how."""
 
 import json
+import uuid
 
-from tests.harness.api import H100, L4
+from scheduler import hosts
+from state_api import standing
+from tests.harness.api import H100, L4, gpu_report
 from tests.harness.commands import command
 
 PAGE = {"Accept": "text/html,application/xhtml+xml"}
@@ -37,6 +40,21 @@ def test_only_what_could_be_placed_counts_as_free_and_troubles_are_named(site, a
         ("27B8", 2, 1, 0),
     ]
     assert "broken device missing 1 GPU missing." in command("status", "--check", *where, expect=1)
+
+
+def test_shares_held_back_hosts_and_tests_that_did_not_run(site, admin):
+    admin.add_host("sliced").report(gpu_report(0, H100, unit={"resource_class": "CUSTOM_MIG"}))
+    admin.add_host("gated", gpus=[H100])
+    admin.rack("strict", "gated", require_highstate="true")
+    with site.runtime.db.write() as conn:
+        standing.note_test(conn, hosts.get(conn, "sliced"), str(uuid.uuid4()), {}, "It does not render.")
+
+    status = admin.get("/identity/status")["status"]
+    pools = [(each["resource_class"], each["total"], each["free"]) for each in status["gpus"]]
+    assert pools == [("CUSTOM_MIG", 1, 1), ("PGPU", 1, 0)]
+    assert [(each["machine"], each["kind"]) for each in status["attention"]] == [("sliced", "drift unknown")]
+    gated = admin.get("/identity/machines/gated")["machine"]
+    assert (gated["condition"], gated["note"]) == ("off duty", "It gets work once a highstate has succeeded.")
 
 
 def test_a_browser_gets_the_dashboard_and_a_client_the_versions(shared_site):

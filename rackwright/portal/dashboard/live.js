@@ -1,8 +1,8 @@
 // A part of a page that keeps itself up to date while it is shown, without taking the user's place away.
 
-import { h, problem } from "./parts.js";
+import { announce, h, problem } from "./parts.js";
 
-const FOCUSABLE = "a, button";
+const FOCUSABLE = ':is(a, button):not([tabindex="-1"])';
 
 export function live(draw, seconds) {
   const region = h("div.live", { "aria-busy": "true" }, h("p.empty", {}, "Loading…"));
@@ -26,7 +26,8 @@ export function live(draw, seconds) {
     } catch (error) {
       if (own !== turn) return;
       if (!hasDrawn) region.replaceChildren();
-      stale.replaceChildren(problem(hasDrawn ? { message: `This is no longer up to date. ${error.message}` } : error));
+      const why = hasDrawn ? "This is no longer up to date. " : error.status === 403 ? "Your role does not show this. " : "";
+      announce(stale, problem({ message: why + error.message }));
     }
     region.removeAttribute("aria-busy");
     timer = setTimeout(refresh, seconds * 1000);
@@ -40,7 +41,9 @@ export function live(draw, seconds) {
 function swap(region, drawn) {
   if (drawn.innerHTML === region.innerHTML) return;
   const name = (element) => element.getAttribute("href") ?? element.textContent;
-  const focused = region.contains(document.activeElement) && name(document.activeElement);
+  const focused = region.contains(document.activeElement) && document.activeElement;
+  const alike = () => [...region.querySelectorAll(FOCUSABLE)].filter((each) => name(each) === name(focused));
+  const place = focused && alike().indexOf(focused);
   region.replaceChildren(...drawn.childNodes);
-  if (focused) [...region.querySelectorAll(FOCUSABLE)].find((each) => name(each) === focused)?.focus({ preventScroll: true });
+  if (focused) (alike()[place] ?? alike()[0] ?? document.querySelector("h1")).focus({ preventScroll: true });
 }

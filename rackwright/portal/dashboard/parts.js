@@ -18,6 +18,8 @@ export const empty = (...words) => h("p.empty", {}, words);
 export const section = (title, ...content) => h("section.card", {}, h("h2", {}, title), content);
 export const number = (value) => value.toLocaleString("en");
 export const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+// After a model or a count, unless these are whole cards.
+export const unit = (gpus) => (gpus.resource_class === "PGPU" ? "" : ` (${gpus.resource_class})`);
 export const problem = (error) => h("p.problem", { role: "alert" }, error.message);
 
 export function size(bytes) {
@@ -84,19 +86,28 @@ export function form(submit, ...content) {
   return h("form", { onsubmit }, content, outcome);
 }
 
-export function tell(...words) {
-  document.querySelector(".notice").replaceChildren(...words);
+// A screen reader says such a region again whenever it is written.
+export function announce(region, ...content) {
+  if (region && region.textContent !== content.map((each) => each.textContent).join("")) region.replaceChildren(...content);
 }
+
+export const tell = (...content) => announce(document.querySelector(".notice"), ...content);
+
+const underWay = new Set(); // Buttons are drawn anew while their actions run.
 
 // A button that does something. With a `question`, only after a yes.
 export function action(label, act, question) {
   const onclick = async () => {
-    if (question && !(await confirmed(question, label))) return;
+    const key = `${location.hash} ${label}`;
+    if (underWay.has(key) || (question && !(await confirmed(question, label)))) return;
+    underWay.add(key);
+    tell();
     try {
       tell(h("p", {}, (await act()) ?? `${label}: accepted.`));
     } catch (error) {
       tell(problem(error));
     }
+    underWay.delete(key);
     dispatchEvent(new Event("acted"));
   };
   return h("button", { type: "button", onclick }, label);

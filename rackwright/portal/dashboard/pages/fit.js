@@ -15,32 +15,37 @@ export function fit() {
   }, () => {}); // Asking will show the same error.
   const ask = async (given) => {
     answer.replaceChildren();
-    answer.replaceChildren(funnel(await api.call("placement", "POST", "/schedule/capacity", workload(given))));
+    const capacity = (count) => api.call("placement", "POST", "/schedule/capacity", { ...workload(given), count });
+    const count = +given.count;
+    const together = await capacity(count);
+    answer.replaceChildren(funnel(together, count, together.fits || count === 1 ? 0 : (await capacity(1)).fits));
   };
   const fields = [amount("GPUs", "gpus", 1), model, amount("CPUs", "cpus", 4), amount("Memory, GiB", "memory", 16), amount("Disk, GiB", "disk", 0), zone, amount("Copies, all at once", "count", 1, 1)];
   return [section("A workload", form(ask, h("div.fields", {}, fields), h("button.primary", {}, "Check"))), answer];
 }
 
-function workload({ gpus, trait, cpus, memory, disk, zone, count }) {
+function workload({ gpus, trait, cpus, memory, disk, zone }) {
   const amounts = Object.entries({ PGPU: +gpus, VCPU: +cpus, MEMORY_MB: memory * 1024, DISK_GB: +disk });
   return {
     resources: Object.fromEntries(amounts.filter(([, amount]) => amount)),
     required_traits: trait && +gpus ? [trait] : [],
     availability_zone: zone || null,
-    count: +count,
   };
 }
 
-function funnel({ fits, exact, explanation: { summary, hosts, steps, nearest_miss: miss } }) {
+function funnel({ fits, exact, explanation: { summary, hosts, steps, nearest_miss: miss } }, count, singly) {
   const stage = (left, removed, words) => h("li", {}, h("b", {}, number(left)), bar(hosts, [left ? "busy" : "bad", left], ["gone", removed]), h("span", {}, words));
   const stages = steps.map((step) => {
     const notes = [step.most_free != null && `the most on one is ${step.most_free}`, step.best].filter(Boolean).join("; ");
     return stage(step.left, step.removed, `left, after ruling out ${number(step.removed)} ${step.lacking}${notes && ` (${notes})`}`);
   });
+  const about = exact ? "" : "about ";
+  const yes = count > 1 ? `There is room for ${about}${counted(fits, "set")} of ${count}` : `It fits ${about}${fits === 1 ? "once" : counted(fits, "time")}`;
+  const no = singly && singly < count ? `There is room for ${number(singly)} of the ${count} copies` : "It does not fit";
   return section(
-    fits ? `Yes. It fits ${exact ? "" : "about "}${fits === 1 ? "once" : counted(fits, "time")}.` : "No. It does not fit.",
+    fits ? `Yes. ${yes}.` : `No. ${no}.`,
     h("ol.funnel", {}, stage(hosts, 0, "hosts in all"), stages),
     h("p", {}, summary),
-    !fits && miss && h("p", {}, "The nearest is ", link("machines", miss.host), `, ${miss.lacks.map((each) => each.lacking + (each.free == null ? "" : ` (it has ${each.free})`)).join(", and ")}.`),
+    !fits && !singly && miss && h("p", {}, "The nearest is ", link("machines", miss.host), `, ${miss.lacks.map((each) => each.lacking + (each.free == null ? "" : ` (it has ${each.free})`)).join(", and ")}.`),
   );
 }

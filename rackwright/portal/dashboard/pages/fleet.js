@@ -1,6 +1,6 @@
 import * as api from "../api.js";
 import { live } from "../live.js";
-import { badge, code, counted, empty, field, h, link, number, section, table, tone } from "../parts.js";
+import { badge, code, counted, empty, field, h, link, number, section, table, tone, unit } from "../parts.js";
 
 const CONDITIONS = ["ready", "full", "working", "spare", "off duty", "trouble"];
 const MOST_ROWS = 100;
@@ -79,4 +79,4 @@ function rack([name, machines]) {
 }
 
 const cell = (condition, attributes) => h(`${attributes ? "a" : "i"}.cell.${tone(condition)}.${condition.replace(" ", "-")}`, attributes);
-const gpus = (machine) => machine.gpus.map((each) => `${each.free} of ${each.total}`).join(", ") || null;
+const gpus = (machine) => machine.gpus.map((each) => `${each.free} of ${each.total}${unit(each)}`).join(", ") || null;

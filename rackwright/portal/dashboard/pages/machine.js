@@ -1,6 +1,6 @@
 import * as api from "../api.js";
 import { live } from "../live.js";
-import { action, badge, code, empty, facts, h, link, moment, section, size, table, tell, timeline } from "../parts.js";
+import { action, badge, code, counted, empty, facts, h, link, moment, section, size, table, tell, timeline } from "../parts.js";
 import { topology } from "./topology.js";
 
 const { path } = api;
@@ -23,7 +23,7 @@ async function draw(name, retitle) {
   retitle(one.name);
   return [
     one.troubles.map((each) => h("p.problem", {}, badge(each.kind), " ", each.message)),
-    h("div.actions", {}, actions(one, node, host)),
+    h("div.actions", {}, actions(one, node, host, servers?.servers ?? [])),
     h("div.pair", {}, section("State", state(one, node, host)), section("Hardware", hardware(inventory?.inventory, node))),
     section("Devices", topology(devices?.devices, node.properties.accelerators, servers?.servers ?? [])),
     host && section("Servers", table(
@@ -79,8 +79,10 @@ async function story(subjects) {
   return pages.flatMap((page) => page?.events ?? []).sort((a, b) => b.last_at.localeCompare(a.last_at) || b.id - a.id).slice(0, 30);
 }
 
-function actions(one, node, host) {
+function actions(one, node, host, servers) {
   const put = (kind, target) => () => api.call("baremetal", "PUT", `/v1/nodes/${node.uuid}/states/${kind}`, { target });
+  const cut = (target) => async () => api.call("baremetal", "PUT", `/v1/nodes/${node.uuid}/states/power?force=${await isIdle(host)}`, { target });
+  const loss = servers.length ? ` This stops ${counted(servers.length, "server")}.` : "";
   const inspect = () => api.call(INTROSPECTION, "POST", `/v1/introspection/${node.uuid}`);
   const enable = async () => void (await api.call("placement", "PATCH", `/hosts/${host.uuid}`, { enabled: true }));
   const [state, hasPower] = [node.provision_state, node.driver !== "manual-management"];
@@ -93,12 +95,20 @@ function actions(one, node, host) {
     host && action("Inspect", inspect),
     hasPower && node.power_state !== "power on" && action("Power on", put("power", "power on")),
     hasPower && node.power_state !== "power off" && [
-      action("Reboot", put("power", "rebooting"), `Cut the power of ${one.name}, and switch it on again?`),
-      action("Power off", put("power", "power off"), `Cut the power of ${one.name}?`),
+      action("Reboot", cut("rebooting"), `Cut the power of ${one.name}, and switch it on again?${loss}`),
+      action("Power off", cut("power off"), `Cut the power of ${one.name}?${loss}`),
     ],
     host && action("Drain", () => drain(host), `Disable ${host.name}, and move its servers elsewhere? Nothing is deleted.`),
     host && !host.enabled && action("Enable", enable),
   ];
+}
+
+// The power of a host that is up is cut only by force, and from here only once it is drained.
+async function isIdle(host) {
+  const now = host && (await api.get("placement", `/hosts/${host.uuid}`));
+  if (!now?.up) return false;
+  if (now.enabled || now.consumers) throw new Error(`${now.name} takes or holds work. Drain it first.`);
+  return true;
 }
 
 // As the command does, this asks again until nothing is left.

@@ -1,6 +1,6 @@
 import * as api from "../api.js";
 import { live } from "../live.js";
-import { badge, bar, code, counted, empty, h, link, number, section, size, table } from "../parts.js";
+import { badge, bar, code, counted, empty, h, link, number, section, size, table, unit } from "../parts.js";
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
@@ -12,6 +12,7 @@ async function draw() {
   const { machines, servers, zones, gpus, attention, attention_total: concerns } = found.status;
   const total = sum(Object.values(machines));
   if (!total) return firstSteps();
+  const whole = gpus.filter((pool) => !unit(pool));
   const waiting = (servers.queued ?? 0) + (servers.scheduling ?? 0);
   const failed = servers.error ? `, ${number(servers.error)} in error` : "";
   return [
@@ -19,7 +20,7 @@ async function draw() {
       "div.tiles",
       {},
       tile("#/machines", total, "machines", counted(sum(zones.map((zone) => zone.hosts)), "host")),
-      tile("#/fit", sum(gpus.map((pool) => pool.free)), "GPUs free", `of ${number(sum(gpus.map((pool) => pool.total)))}`),
+      tile("#/fit", sum(whole.map((pool) => pool.free)), "GPUs free", `of ${number(sum(whole.map((pool) => pool.total)))}`),
       tile("#/servers", sum(Object.values(servers)), "servers", `${number(waiting)} waiting${failed}`),
       tile("#/machines?q=trouble", machines.trouble ?? 0, "in trouble", `${number(machines["off duty"] ?? 0)} off duty`),
     ),
@@ -36,7 +37,7 @@ async function draw() {
       "GPUs",
       table(
         ["Model", "Zone", "Free", "Held", "Out of use"],
-        gpus.map((pool) => [pool.model, pool.zone, share(pool, number), number(pool.held), number(pool.total - pool.free - pool.held)]),
+        gpus.map((pool) => [pool.model + unit(pool), pool.zone, share(pool, number), number(pool.held), number(pool.total - pool.free - pool.held)]),
         empty("No host has reported a GPU. On a host, ", code("rackwright accelerators scan"), " shows what it finds."),
       ),
     ),

@@ -4,8 +4,8 @@ import { badge, empty, h, link } from "../parts.js";
 
 // A machine that is no host has only what its inspection `found`.
 export function topology(devices, found, servers) {
-  const inspected = (each) => ({ type: each.type, address: each.pci_address ?? "", vendor_id: each.vendor_id, product_id: each.device_id, facts: { numa_node: each.numa_node ?? null, bridges: [] }, units: [] });
-  const all = devices ?? (Array.isArray(found) ? found.map(inspected) : []);
+  const inspected = (each) => ({ type: each.type, address: String(each.pci_address ?? ""), vendor_id: each.vendor_id, product_id: each.device_id, facts: { numa_node: each.numa_node ?? null, bridges: [] }, units: [] });
+  const all = devices ?? (Array.isArray(found) ? found.filter((each) => each instanceof Object).map(inspected) : []);
   if (!all.length) return empty("No accelerator is known. An inspection or its agent would find them.");
   const names = new Map(servers.map((server) => [server.id, server.name]));
   const nodes = [...Map.groupBy(all, (device) => device.facts.numa_node)].sort(([a], [b]) => (a ?? Infinity) - (b ?? Infinity));
