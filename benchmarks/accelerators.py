@@ -1,5 +1,6 @@
 """Eight GPUs with their NICs beside Placement's candidates, and a scan. Exits with 1 on a missed target."""
 
+import functools
 import json
 import statistics
 import sys
@@ -109,6 +110,14 @@ def compare(theirs: Contender, ours: Contender) -> float:
     return listing / binding
 
 
+def time_overviews(server: Contender) -> None:
+    for path in ("/identity/status", "/identity/machines"):
+        read = functools.partial(
+            Contender.send, method="GET", path=path, body=None, headers={"X-Auth-Token": server.api.token}
+        )
+        print(f"  {path}: {statistics.median(scheduling.milliseconds(server, read, 9)):.0f} ms")
+
+
 def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         machine = gpu_server((folder := Path(name)) / "machine")
@@ -127,6 +136,7 @@ def main() -> int:
             ours.database.execute("VACUUM ANALYZE")
             admin.flavor("eight", {"resources:PGPU": 8, "accel:nics": "switch"})
             ratio = compare(theirs, ours)
+            time_overviews(ours)
     return targets.report(
         [
             ("Eight GPUs with their NICs", ratio, "at least", 50),
