@@ -20,6 +20,7 @@ class Cluster:
         self.homes = folder, folder / "second"
         self.state_dir = folder / "state"
         shared = "[oslo_middleware]\nenable_proxy_headers_parsing = true\n"
+        shared += f"[endpoints]\nportal = {self.url}/identity\n"
         self.configs = []
         for home in self.homes:
             home.mkdir(exist_ok=True)

@@ -57,7 +57,9 @@ def test_baremetal(site, show, do):
         show("baremetal allocation create --resource-class gpu --trait CUSTOM_A --wait 30")["node_uuid"]
         == node["uuid"]
     )
-    assert "not supported" in do("baremetal node deploy n", expect=1).stderr
+    for verb, state in (("deploy", "active"), ("undeploy", "available")):
+        do(f"baremetal node {verb} n --wait 30")
+        assert show("baremetal node show n")["provision_state"] == state
     entry = show("baremetal node history list n --long")[0]
     assert "Enrolled" in show(f"baremetal node history get n {entry['uuid']}")["event"]
     assert show("baremetal shard list") == [{"name": "s", "count": 1}]
