@@ -85,6 +85,7 @@ def _wait_if_busy(node: Row) -> None:
     if node.step:
         raise Unavailable(
             f"This machine's node {nodes.label(node)} is busy ({node.provision_state}: {node.step}).",
+            code="node_busy",
             headers={"Retry-After": "5"},
         )
 

@@ -204,7 +204,10 @@ def _patiently(
         except RemoteError as error:
             if not may_pass(error) or time.monotonic() + pause > give_up_at:
                 raise
-            LOG.warning("%s Trying again in %g s.", error, pause)
+            # A machine that boots quickly asks before its deploy has been marked as done.
+            said = error.body.get("error")
+            is_early = isinstance(said, dict) and said.get("reason") == "node_busy"
+            LOG.log(logging.INFO if is_early else logging.WARNING, "%s Trying again in %g s.", error, pause)
         if stop.wait(pause):
             raise Stopped
         pause = min(pause * 2, 8)

@@ -1,9 +1,10 @@
 """The CA that this host trusts for the control plane, which its join token pins."""
 
-import warnings
+import ssl
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
-
-import urllib3
+from urllib.parse import urlsplit
 
 from rackwright_common.atomic_files import write_atomically
 from rackwright_common.errors import SetupError
@@ -21,15 +22,13 @@ def fetch(portal: str, pin: str, path: Path) -> None:
     """Nothing secret is sent, and nothing is believed but what has the pin's fingerprint."""
     url = f"{portal}/ca.pem"
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            urllib3.PoolManager(cert_reqs="CERT_NONE", retries=False, timeout=30) as pool,
-            pool.request("GET", url, redirect=False, preload_content=False) as reply,
-        ):
+        with closing(_unverified(url)) as connection:
+            connection.request("GET", urlsplit(url).path)
+            reply = connection.getresponse()
             if reply.status != 200:  # Its body is a stranger's, and of any size.
                 raise RemoteError(f"{url} answered {reply.status}.", status=reply.status)
             found = pins.certificates(reply.read(_LARGEST).decode(errors="replace"))
-    except urllib3.exceptions.HTTPError as error:
+    except (OSError, UnicodeError, HTTPException) as error:
         raise unreachable(url, error) from error
     if pins.fingerprint(found) != pin:
         raise SetupError(
@@ -37,3 +36,14 @@ def fetch(portal: str, pin: str, path: Path) -> None:
             "The token is from another site, or something else answers at that address."
         )
     write_atomically(path, pins.as_pem(found), mode=0o644)
+
+
+def _unverified(url: str) -> HTTPConnection:
+    """Not urllib3's, whose warning about this cannot be silenced for one thread."""
+    parts = urlsplit(url)
+    if parts.scheme == "http":
+        return HTTPConnection(parts.netloc, timeout=30)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return HTTPSConnection(parts.netloc, timeout=30, context=context)
