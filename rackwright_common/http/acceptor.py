@@ -1,6 +1,7 @@
 """Accepting TLS and plain HTTP on one port, since ramdisks speak only the one and agents want the other."""
 
 import asyncio
+import functools
 import logging
 import socket
 import ssl
@@ -20,7 +21,10 @@ class Acceptor:
     """Made and closed on the event loop."""
 
     def __init__(
-        self, listening: socket.socket, protocol: Callable[[], asyncio.Protocol], contexts: Contexts
+        self,
+        listening: socket.socket,
+        protocol: Callable[[socket.socket], asyncio.Protocol],
+        contexts: Contexts,
     ) -> None:
         self._listening, self._protocol, self._contexts = listening, protocol, contexts
         self._loop = asyncio.get_running_loop()
@@ -56,15 +60,16 @@ class Acceptor:
             self._loop.call_later(1, self._listen)
 
     async def _admit(self, connection: socket.socket) -> None:
+        protocol = functools.partial(self._protocol, connection)
         try:
             connection.setblocking(False)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if await self._first_byte(connection) != _HANDSHAKE:
-                await self._loop.connect_accepted_socket(self._protocol, connection)
+                await self._loop.connect_accepted_socket(protocol, connection)
                 return
             context = await asyncio.to_thread(self._contexts, connection.getsockname()[0])
             await self._loop.connect_accepted_socket(
-                self._protocol, connection, ssl=context, ssl_shutdown_timeout=0.2
+                protocol, connection, ssl=context, ssl_shutdown_timeout=0.2
             )
         except (SetupError, *TRANSIENT_ERRORS) as error:
             LOG.error("There is no certificate to serve TLS with: %s", describe(error))

@@ -21,7 +21,7 @@ from rackwright_common.http.proxies import Proxies
 from rackwright_common.http.routes import DEFAULT_BODY_LIMIT, Held
 from rackwright_common.http.streams import Message, Receive, Send, Upload, hang_up, send_file, with_length
 
-_SLOW_THREADS = 128
+_SLOW_THREADS, _FILE_READS_AT_ONCE = 128, 8
 
 _SMALL_BODY = 32 * 1024
 _LARGE_BODIES_AT_ONCE, _LARGE_BODIES_PER_SENDER = 16, 8
@@ -41,6 +41,7 @@ class Gateway:
         # One set of slots for each API, so that a flood of callbacks delays no other.
         self._slots = {prefix: asyncio.Semaphore(_LARGE_BODIES_AT_ONCE) for prefix in apps}
         self._senders = WeakValueDictionary[tuple[str, str], asyncio.Semaphore]()
+        self._file_reads = asyncio.Semaphore(_FILE_READS_AT_ONCE)
         self._closing = asyncio.Event()
 
     def release_polls(self) -> None:
@@ -80,7 +81,7 @@ class Gateway:
         if exchange.held:
             await self._hold(exchange.held, start, receive, send)
         elif exchange.file:
-            await send_file(exchange.file, scope, start, receive, send)
+            await send_file(exchange.file, scope, start, receive, send, self._file_reads)
         else:
             await send(start)
             await send({"type": "http.response.body", "body": body})

@@ -12,6 +12,7 @@ import uvicorn
 from rackwright_common.errors import SetupError
 from rackwright_common.http.acceptor import Acceptor, Contexts
 from rackwright_common.http.gateway import Gateway
+from rackwright_common.http.streams import SOCKET
 from rackwright_common.remote import is_loopback
 
 _FINISH_SECONDS = 10
@@ -68,9 +69,9 @@ class _Server(uvicorn.Server):
         await super().startup([])  # uvicorn would serve either TLS or plain HTTP on a socket.
         self._acceptor = Acceptor(self._listening, self._protocol, self._contexts)
 
-    def _protocol(self) -> asyncio.Protocol:
-        shared = {"config": self.config, "server_state": self.server_state, "app_state": self.lifespan.state}
-        return self.config.http_protocol_class(**shared)
+    def _protocol(self, connection: socket.socket) -> asyncio.Protocol:
+        given = {"config": self.config, "server_state": self.server_state, "app_state": {SOCKET: connection}}
+        return self.config.http_protocol_class(**given)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         await self._acceptor.close()

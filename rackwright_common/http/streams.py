@@ -1,9 +1,13 @@
 """Bodies that are too large to hold: uploads are read as they arrive, and files are sent as they are read."""
 
 import asyncio
+import fcntl
 import logging
 import os
 import re
+import socket
+import sys
+import termios
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
@@ -16,7 +20,8 @@ LOG = logging.getLogger(__name__)
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
-_CHUNK = 256 * 1024
+SOCKET = "rackwright.socket"  # In a scope's state.
+_LEAST_PART, _MOST_PART = 65 * 1024, 2**20  # The server stops writing when it holds more than 64 KiB.
 
 
 class Upload:
@@ -54,7 +59,9 @@ class Download:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-async def send_file(file: BinaryIO, scope: Message, start: Message, receive: Receive, send: Send) -> None:
+async def send_file(
+    file: BinaryIO, scope: Message, start: Message, receive: Receive, send: Send, turns: asyncio.Semaphore
+) -> None:
     """On the event loop, so that a rack of machines fetching a ramdisk holds no thread."""
     gone = asyncio.ensure_future(hang_up(receive))
     try:
@@ -62,11 +69,13 @@ async def send_file(file: BinaryIO, scope: Message, start: Message, receive: Rec
         await send(with_length(start, len(wanted)))
         file.seek(wanted.start)
         left = 0 if scope["method"] == "HEAD" else len(wanted)
-        while left and not gone.done() and (chunk := await asyncio.to_thread(file.read, min(_CHUNK, left))):
-            left -= len(chunk)
-            await send({"type": "http.response.body", "body": chunk, "more_body": True})
-            del chunk
-            # The server waits for a slow client before a write, not after. Let it, with no chunk in hand.
+        while left and not gone.done():
+            async with turns:  # Or a busy event loop would have a part of every download waiting for it.
+                part = await asyncio.to_thread(file.read, min(_room(scope), left))
+            left = left - len(part) if part else 0
+            await send({"type": "http.response.body", "body": part, "more_body": True})
+            del part
+            # The server waits for a slow client before a write, not after. Let it, with no part in hand.
             await send({"type": "http.response.body", "body": b"", "more_body": True})
         if not gone.done():
             await send({"type": "http.response.body"})
@@ -75,6 +84,17 @@ async def send_file(file: BinaryIO, scope: Message, start: Message, receive: Rec
     finally:
         gone.cancel()
         file.close()
+
+
+def _room(scope: Message) -> int:
+    """How much the kernel takes now. What it leaves of a part keeps all of that part in memory."""
+    try:
+        connection = scope["state"][SOCKET]
+        queued = int.from_bytes(fcntl.ioctl(connection, termios.TIOCOUTQ, bytes(4)), sys.byteorder)
+        size = connection.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
+    except (OSError, ValueError):  # It has been closed.
+        return _LEAST_PART
+    return int(min(max(size * 7 // 8 - queued, _LEAST_PART), _MOST_PART))  # Some of it is for bookkeeping.
 
 
 def _narrowed(start: Message, header: bytes | None, size: int) -> tuple[Message, range]:
