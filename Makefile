@@ -30,7 +30,7 @@ lint: $(VENV)/.all
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.all .venv-ironic/.installed .venv-placement/.installed .venv-salt3008/.installed
-	@missed=0; for name in $(or $(ARGS),scheduling accelerators servers inspection deploying states state_jobs startup); do \
+	@missed=0; for name in $(or $(ARGS),scheduling accelerators servers inspection deploying states state_jobs overview startup); do \
 		$(BIN)/python -m benchmarks.$$name || missed=1; done; exit $$missed
 
 samples: $(VENV)/.runtime

@@ -1,6 +1,5 @@
 """Eight GPUs with their NICs beside Placement's candidates, and a scan. Exits with 1 on a missed target."""
 
-import functools
 import json
 import statistics
 import sys
@@ -67,7 +66,7 @@ def scan_milliseconds(machine: Machine) -> float:
     return statistics.median(times)
 
 
-def join_hosts(admin: User, machine: Machine) -> None:
+def join_hosts(admin: User, machine: Machine, count: int) -> None:
     """Each sends the report that an agent on that machine would."""
     offered = (each for each in machine.survey().devices if each.is_offered)
     report = list(map(reporting.described, offered))
@@ -76,7 +75,7 @@ def join_hosts(admin: User, machine: Machine) -> None:
         admin.add_host(f"h{number}", cpus=64 + number % 3 * 32, memory_mb=2**20 - number).report(*report)
 
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(join, range(HOSTS)))
+        list(pool.map(join, range(count)))
 
 
 def create_and_wait(server: Contender) -> None:
@@ -110,14 +109,6 @@ def compare(theirs: Contender, ours: Contender) -> float:
     return listing / binding
 
 
-def time_overviews(server: Contender) -> None:
-    for path in ("/identity/status", "/identity/machines"):
-        read = functools.partial(
-            Contender.send, method="GET", path=path, body=None, headers={"X-Auth-Token": server.api.token}
-        )
-        print(f"  {path}: {statistics.median(scheduling.milliseconds(server, read, 9)):.0f} ms")
-
-
 def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         machine = gpu_server((folder := Path(name)) / "machine")
@@ -129,14 +120,13 @@ def main() -> int:
         ):
             fleets.into_placement(theirs.database, fleets.generate(HOSTS, 8))
             admin, started = User(ours.api.url, ours.api.token), time.perf_counter()
-            join_hosts(admin, machine)
+            join_hosts(admin, machine, HOSTS)
             print(
                 f"{HOSTS} hosts joined and reported 16 devices each in {time.perf_counter() - started:.0f} s:"
             )
             ours.database.execute("VACUUM ANALYZE")
             admin.flavor("eight", {"resources:PGPU": 8, "accel:nics": "switch"})
             ratio = compare(theirs, ours)
-            time_overviews(ours)
     return targets.report(
         [
             ("Eight GPUs with their NICs", ratio, "at least", 50),

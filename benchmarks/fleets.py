@@ -126,6 +126,26 @@ def into_placement(database: Any, fleet: Sequence[Provider]) -> None:
     database.execute("VACUUM ANALYZE")
 
 
+def multiply(database: Any, times: int) -> None:
+    """Copy the hosts that have joined, with their nodes and devices, under new names and ids."""
+    tables = "resource_providers root_stamps inventories provider_traits hosts heartbeats nodes"
+    for table in (*tables.split(), "accelerator_devices", "deployables"):
+        names = [column.name for column in database.execute(f"SELECT * FROM {table} LIMIT 0").description]
+        values = ", ".join(map(_in_a_copy, names))
+        database.execute(
+            f"INSERT INTO {table} SELECT {values} FROM {table}, generate_series(1, {times - 1}) n"
+        )
+    database.execute("VACUUM ANALYZE")
+
+
+def _in_a_copy(column: str) -> str:
+    if column.endswith("uuid"):
+        return f"md5({column} || n)::uuid::text"
+    if column in ("id", "device_id"):
+        return f"{column} + n * 1000000"
+    return "name || '-' || n" if column == "name" else f'"{column}"'
+
+
 def _offers(fleet: Sequence[Provider]) -> Iterator[tuple[Provider, str, int]]:
     return ((provider, name, total) for provider in fleet for name, total in provider.totals.items())
 

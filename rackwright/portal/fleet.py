@@ -45,9 +45,8 @@ class Machine:
     provision_state: str
     power_state: str | None
     condition: Condition = "spare"
-    takes_work: bool = (
-        False  # Its host is up, enabled and, if it must be, converged. If not, nothing counts as free.
-    )
+    # Its host is up, enabled and, if it must be, converged. If not, nothing counts as free.
+    takes_work: bool = False
     note: str | None = None  # Why it is off duty, or the step that it is at.
     gpus: list[Gpus] = field(default_factory=list)
     troubles: list[Trouble] = field(default_factory=list)
@@ -99,10 +98,8 @@ def _machine(node: Row) -> Machine:
     if node.step:
         machine.condition, machine.note = "working", node.step
     elif node.maintenance:
-        machine.condition, machine.note = (
-            "off duty",
-            f"In maintenance: {node.maintenance_reason or 'no reason.'}",
-        )
+        machine.condition = "off duty"
+        machine.note = f"In maintenance: {node.maintenance_reason or 'no reason.'}"
     if machine.troubles:
         machine.condition = "trouble"
     return machine
@@ -143,14 +140,8 @@ def _troubles(host: Row, units: list[Row], history: Row | None) -> Iterator[Trou
         heard = f"Its agent was last heard at {host.seen_at:%Y-%m-%d %H:%M} UTC."
         yield Trouble("down", "It is forced down." if host.forced_down_at else heard)
     for fault in ("missing", "quarantined"):
-        counts = Counter[str]()
-        for row in units:
-            is_share = row.type == "GPU" and row.resource_class != "PGPU"
-            counts[row.resource_class if is_share else row.type] += row.units * bool(row._mapping[fault])
-        if counts := +counts:
-            yield Trouble(
-                f"device {fault}", f"{', '.join(f'{n} {kind}' for kind, n in counts.items())} {fault}."
-            )
+        if faulty := [row for row in units if getattr(row, fault)]:
+            yield Trouble(f"device {fault}", f"{_tally(faulty)} {fault}.")
     if history and history.highstate_at and not host.converged:
         yield Trouble("highstate failed", f"Its last highstate ended as {history.highstate_status}.")
     elif history and history.drift_error:
@@ -159,3 +150,11 @@ def _troubles(host: Row, units: list[Row], history: Row | None) -> Iterator[Trou
         yield Trouble(
             "drift", f"States that would change: {', '.join(each['id'] for each in history.drift[:5])}."
         )
+
+
+def _tally(units: list[Row]) -> str:
+    counts = Counter[str]()
+    for row in units:
+        is_share = row.type == "GPU" and row.resource_class != "PGPU"
+        counts[row.resource_class if is_share else row.type] += row.units
+    return ", ".join(f"{count} {kind}" for kind, count in counts.items())

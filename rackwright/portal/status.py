@@ -55,8 +55,7 @@ class Status:
     attention_total: int
 
 
-def read(conn: sa.Connection, default_zone: str) -> Status:
-    machines = fleet.machines(conn, default_zone)
+def read(conn: sa.Connection, machines: list[fleet.Machine]) -> Status:
     concerns = [
         Concern(each.name, trouble.kind, trouble.message) for each in machines for trouble in each.troubles
     ]
@@ -90,9 +89,7 @@ def _pools(conn: sa.Connection, machines: list[fleet.Machine]) -> list[GpuPool]:
         for gpus in machine.gpus:
             key = gpus.ids, machine.zone or "", gpus.resource_class
             pool = pools.setdefault(key, GpuPool(*key[1:], *models[gpus.ids]))
-            pool.total, pool.free, pool.held = (
-                pool.total + gpus.total,
-                pool.free + gpus.free,
-                pool.held + gpus.held,
-            )
+            pool.total += gpus.total
+            pool.free += gpus.free
+            pool.held += gpus.held
     return [pools[key] for key in sorted(pools)]

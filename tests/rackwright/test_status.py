@@ -1,8 +1,11 @@
 """What the dashboard and 'rackwright status' are given, and who may fetch the dashboard how."""
 
 import json
+import time
 import uuid
+from types import SimpleNamespace
 
+from rackwright.portal import overviews
 from scheduler import hosts
 from state_api import standing
 from tests.harness.api import H100, L4, gpu_report
@@ -55,6 +58,22 @@ def test_shares_held_back_hosts_and_tests_that_did_not_run(site, admin):
     assert [(each["machine"], each["kind"]) for each in status["attention"]] == [("sliced", "drift unknown")]
     gated = admin.get("/identity/machines/gated")["machine"]
     assert (gated["condition"], gated["note"]) == ("off duty", "It gets work once a highstate has succeeded.")
+
+
+def test_a_large_site_shares_a_reading_and_a_small_one_is_always_fresh(site, admin, monkeypatch):
+    def names():
+        return [each["name"] for each in admin.get("/identity/machines")["machines"]]
+
+    admin.enrol("a")
+    assert names() == ["a"]
+    monkeypatch.setattr(overviews, "MACHINES_A_SECOND", 0.001)
+    admin.enrol("b")
+    assert names() == ["a", "b"]
+    admin.enrol("c")
+    assert (names(), admin.get("/identity/status")["status"]["machines"]) == (["a", "b"], {"spare": 2})
+    assert admin.get("/identity/machines/c")["machine"]["name"] == "c"
+    monkeypatch.setattr(overviews, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 2000))
+    assert names() == ["a", "b", "c"]
 
 
 def test_a_browser_gets_the_dashboard_and_a_client_the_versions(shared_site):

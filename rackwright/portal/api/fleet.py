@@ -2,6 +2,7 @@
 
 from inventory_api import nodes
 from rackwright.portal import fleet, status
+from rackwright.portal.overviews import Overviews
 from rackwright_common.auth.rules import SITE_READER, Rule
 from rackwright_common.http.call import Call
 from rackwright_common.http.models import Output
@@ -25,15 +26,13 @@ class OneStatus(Output):
 
 @routes.get("/status", READ)
 def show_status(call: Call) -> Plain[OneStatus]:
-    with call.db.snapshot() as conn:
-        return Plain({"status": status.read(conn, call.conf.default_availability_zone)})
+    return Plain({"status": call.runtime.part(Overviews).latest().status})
 
 
 @routes.get("/machines", READ)
 def list_machines(call: Call) -> Plain[MachineList]:
     """Not in pages, since a map needs them all, and as of one moment."""
-    with call.db.snapshot() as conn:
-        return Plain({"machines": fleet.machines(conn, call.conf.default_availability_zone)})
+    return Plain({"machines": call.runtime.part(Overviews).latest().machines})
 
 
 @routes.get("/machines/<ident>", READ)
