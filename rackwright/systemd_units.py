@@ -4,10 +4,11 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from rackwright import SERVICE_NAMES
+
 USER = "rackwright"
 ALL_IN_ONE, TARGET, AGENT = "rackwright.service", "rackwright.target", "rackwright-agent.service"
 SYSUSERS = f'u {USER} - "Rackwright" /var/lib/rackwright\n'
-_SERVICES = ("portal", "inventory", "image", "inspector", "scheduler", "accelerator", "compute", "state")
 
 _SUPERVISION = """\
 Type=notify
@@ -64,7 +65,7 @@ WantedBy=multi-user.target
 _TARGET = f"""\
 [Unit]
 Description=Rackwright's separate services
-Wants={" ".join(f"rackwright-{name}.service" for name in _SERVICES)}
+Wants={" ".join(f"rackwright-{name}.service" for name in SERVICE_NAMES)}
 
 [Install]
 WantedBy=multi-user.target
@@ -124,7 +125,7 @@ def server_units(places: Places) -> dict[str, str]:
             name=f"rackwright-{name}",
             **shared,
         )
-        for name in _SERVICES
+        for name in SERVICE_NAMES
     }
     all_in_one = _SERVER.format(
         description="Rackwright, with all services in one process",

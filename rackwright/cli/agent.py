@@ -5,15 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rackwright.cli.contexts import (
-    FOLDER,
-    device_file,
-    device_file_for,
-    stop_on_signals,
-    sysfs_root,
-    with_client_on_demand,
-    with_outcome,
-)
+from rackwright.cli.contexts import with_client_on_demand
+from rackwright.cli.parameters import FILE, FOLDER, device_file, device_file_for, sysfs_root, with_outcome
+from rackwright.cli.signals import stop_on_signals
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -130,7 +124,7 @@ def agent(
 @click.option(
     "--output",
     "-o",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="Write this file, and upload nothing.",
 )
 @with_client_on_demand

@@ -2,18 +2,16 @@
 
 import functools
 import os
-import signal
-import sys
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from rackwright.cli import output
-from rackwright_common import durations, state_folder
+from rackwright.cli.parameters import FOLDER, Command
+from rackwright_common import state_folder
 from rackwright_common.errors import SetupError
 
 if TYPE_CHECKING:
@@ -22,65 +20,7 @@ if TYPE_CHECKING:
 
     from rackwright_common.db.database import Database
 
-Command = Callable[..., Any]
-FOLDER = click.Path(file_okay=False, path_type=Path)
-
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-as_csv = click.option(
-    "--csv",
-    is_flag=True,
-    expose_value=False,
-    callback=lambda ctx, _option, wanted: ctx.meta.update({output.CSV: wanted}),
-    help="Print CSV that is safe to open in a spreadsheet.",
-)
-sysfs_root = click.option(
-    "--sysfs-root",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    default="/sys",
-    help="Read hardware from this folder instead of /sys.",
-)
 SITE_CONFIG = Path("/etc/rackwright/rackwright.conf")
-_DEVICE_FILE = Path("/etc/rackwright/devices.yaml")
-device_file = click.option(
-    "--devices",
-    "device_file",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help=f"The device file.  [default: {_DEVICE_FILE}, if it exists]",
-)
-
-
-class Duration(click.ParamType):  # type: ignore[type-arg]  # Older clicks have no type argument.
-    name = "time"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        try:
-            return durations.seconds(str(value))
-        except ValueError as error:
-            self.fail(f"{error}.", param, ctx)
-
-
-def device_file_for(sysfs_root: Path, given: Path | None) -> Path | None:
-    """This machine's own file says nothing about another's sysfs."""
-    return given.absolute() if given else _DEVICE_FILE if sysfs_root == Path("/sys") else None
-
-
-def with_outcome(command: Command) -> Command:
-    """For a command that acts and tells of it. With --json, that goes to stderr, and its result to stdout.
-
-    A result with `done` false gives the exit status 1.
-    """
-
-    @as_json
-    @functools.wraps(command)
-    def wrapper(*given: Any, as_json: bool, **arguments: Any) -> None:
-        with redirect_stdout(sys.stderr) if as_json else nullcontext():
-            result = command(*given, **arguments)
-        if as_json:
-            output.print_json(result)
-        if isinstance(result, dict) and result.get("done") is False:
-            sys.exit(1)
-
-    return wrapper
 
 
 def with_config(command: Command) -> Command:
@@ -98,13 +38,12 @@ def with_config(command: Command) -> Command:
     @functools.wraps(command)
     def wrapper(state_dir: Path | None, config_files: tuple[Path, ...], **arguments: Any) -> None:
         from rackwright import options
-        from rackwright_common.logs import printable
 
         if not (config_files or state_dir) and os.access(SITE_CONFIG, os.R_OK):
             config_files = (SITE_CONFIG,)
         conf, warnings = options.load(config_files, state_dir)
         for warning in warnings:
-            click.echo(f"Warning: {printable(warning)}", err=True)
+            output.say(f"Warning: {warning}", err=True)
         try:
             command(conf=conf, **arguments)
         finally:
@@ -168,25 +107,15 @@ def existing_database(conf: "cfg.ConfigOpts") -> Iterator["Database"]:
 
 
 @contextmanager
-def transaction(conf: "cfg.ConfigOpts") -> Iterator["Connection"]:
-    """On a database that is already set up."""
+def current_database(conf: "cfg.ConfigOpts") -> Iterator["Database"]:
     from rackwright_common.db import schema
 
     with existing_database(conf) as db:
         schema.require_current(db)
-        with db.write() as conn:
-            yield conn
+        yield db
 
 
-def stop_on_signals() -> threading.Event:
-    """Set by the first SIGTERM or SIGINT. A second one ends the process at once."""
-    stop = threading.Event()
-
-    def request_stop(number: int, _frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        # Not here: the interrupted thread may hold the event's own lock.
-        threading.Thread(target=stop.set).start()
-
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, request_stop)
-    return stop
+@contextmanager
+def transaction(conf: "cfg.ConfigOpts") -> Iterator["Connection"]:
+    with current_database(conf) as db, db.write() as conn:
+        yield conn

@@ -1,21 +1,19 @@
-"""rackwright db, and rackwright keys."""
+"""rackwright db"""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import database, existing_database, with_config, with_outcome
+from rackwright.cli.contexts import database, existing_database, with_config
+from rackwright.cli.parameters import FILE, with_outcome
 from rackwright_common.errors import SetupError
 
 if TYPE_CHECKING:
     from oslo_config import cfg
 
     from rackwright.upkeep.archives import Manifest
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.group()
@@ -39,12 +37,12 @@ def upgrade(conf: "cfg.ConfigOpts") -> object:
                     raise SetupError(f"Stop the services first. These still run: {processes.named(running)}.")
         state = "is now" if schema.upgrade(opened) else "was already"
         click.echo(f"The database {opened} {state} at schema {newest}.")
-        _say(transfers.move_images(opened, conf, keep_files=False))
+        output.say_each(transfers.move_images(opened, conf, keep_files=False))
     return {"schema": newest, "changed": state == "is now"}
 
 
 @db.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=FILE)
 @click.option(
     "--with-keys", is_flag=True, help="Include secret.key. Whoever has the file then has the secrets."
 )
@@ -81,7 +79,7 @@ def backup(conf: "cfg.ConfigOpts", file: Path, with_keys: bool) -> object:
 
 
 @db.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=FILE)
 @with_outcome
 def verify(file: Path) -> object:
     """Check that a backup is whole. It needs no database."""
@@ -95,7 +93,7 @@ def verify(file: Path) -> object:
 
 
 @db.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=FILE)
 @click.option("--without-keys", is_flag=True, help="Go on although the key to its secrets is lost.")
 @with_config
 @with_outcome
@@ -104,7 +102,7 @@ def restore(conf: "cfg.ConfigOpts", file: Path, without_keys: bool) -> object:
     from rackwright.upkeep import transfers
 
     with database(conf) as opened:
-        return _say(transfers.restore(opened, conf, file, without_keys=without_keys))
+        return {"report": output.say_each(transfers.restore(opened, conf, file, without_keys=without_keys))}
 
 
 @db.command()
@@ -124,51 +122,11 @@ def copy(conf: "cfg.ConfigOpts", url: str) -> object:
     with existing_database(conf) as source:
         conf.set_override("connection", literal(url), group="database")
         with database(conf) as target:
-            report = _say(transfers.copy(source, target, conf))
+            report = output.say_each(transfers.copy(source, target, conf))
     output.say("Next, set [database] connection to that URL and start the services.")
-    return report
-
-
-@click.group()
-def keys() -> None:
-    """Change the key that secrets are encrypted with. The services keep running."""
-
-
-@keys.command()
-@with_config
-@with_outcome
-def rotate(conf: "cfg.ConfigOpts") -> object:
-    """Make a new key and encrypt every secret with it. With several machines, it says what to copy where."""
-    from rackwright.upkeep import keys
-    from rackwright_common.db import schema
-
-    with existing_database(conf) as opened:
-        schema.require_current(opened)
-        return _say(keys.rotate(opened, Path(conf.state_path)))
-
-
-@keys.command()
-@with_config
-@with_outcome
-def prune(conf: "cfg.ConfigOpts") -> object:
-    """After a rotation, take the old keys out of use."""
-    from rackwright.upkeep import keys
-    from rackwright_common.db import schema
-
-    with existing_database(conf) as opened:
-        schema.require_current(opened)
-        return _say(keys.prune(opened, Path(conf.state_path)))
+    return {"report": report}
 
 
 def _outline(file: Path, manifest: "Manifest") -> dict[str, object]:
     made = {"file": str(file), "created_at": manifest.created_at.isoformat(), "schema": manifest.revision}
     return made | {"rows": manifest.rows, "key_ids": manifest.key_ids, "lacking_images": manifest.lacking}
-
-
-def _say(lines: Iterable[str]) -> dict[str, list[str]]:
-    """Each as it comes, since the next may take long."""
-    said = []
-    for line in lines:
-        output.say(line)
-        said.append(line)
-    return {"report": said}

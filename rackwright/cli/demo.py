@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from rackwright.cli.contexts import FOLDER
+from rackwright.cli.parameters import FOLDER
 
 
 @click.command()

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import as_json, with_config
+from rackwright.cli.contexts import with_config
+from rackwright.cli.parameters import as_json
 
 if TYPE_CHECKING:
     from oslo_config import cfg

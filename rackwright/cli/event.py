@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import as_csv, as_json, with_client
+from rackwright.cli.contexts import with_client
 from rackwright.cli.grammar import unlisted
+from rackwright.cli.parameters import as_csv, as_json
 
 if TYPE_CHECKING:
     from rackwright.client import Client

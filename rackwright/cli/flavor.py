@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import as_json, with_client
+from rackwright.cli.contexts import with_client
+from rackwright.cli.parameters import as_json
 
 if TYPE_CHECKING:
     from rackwright.client import Client

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rackwright.cli import completion, output
-from rackwright.cli.contexts import Command, Duration, as_csv, as_json, with_client, with_outcome
+from rackwright.cli.contexts import with_client
+from rackwright.cli.parameters import Command, Duration, as_csv, as_json, with_outcome
 
 if TYPE_CHECKING:
     from rackwright.client import Client
@@ -35,7 +36,12 @@ def host() -> None:
     help="How long it is valid.",
 )
 @click.option("--enable", is_flag=True, help="Hosts that join with it take workloads at once.")
-@click.option("--rejoin", metavar="HOST", help="Let a reinstalled or revoked host take its place again.")
+@click.option(
+    "--rejoin",
+    metavar="HOST",
+    shell_complete=completion.HOSTS,
+    help="Let a reinstalled or revoked host take its place again.",
+)
 @click.option("--aggregate", "aggregates", multiple=True, help="Put each host in this aggregate; repeatable.")
 @click.option("--line", is_flag=True, help="Print only the line that installs the agent and joins.")
 @as_json

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import FOLDER, SITE_CONFIG, with_outcome
+from rackwright.cli.contexts import SITE_CONFIG
+from rackwright.cli.parameters import FILE, FOLDER, with_outcome
 
 
 @click.command()
@@ -26,9 +27,7 @@ from rackwright.cli.contexts import FOLDER, SITE_CONFIG, with_outcome
     help="On a further machine: a copy of the first one's secret.key.",
 )
 @click.option("--network-boot", is_flag=True, help="Let the services run dnsmasq and the MAC filter.")
-@click.option(
-    "--config-file", type=click.Path(dir_okay=False, path_type=Path), default=SITE_CONFIG, show_default=True
-)
+@click.option("--config-file", type=FILE, default=SITE_CONFIG, show_default=True)
 @click.option("--state-dir", type=FOLDER, default="/var/lib/rackwright", show_default=True)
 @click.option("--root", type=FOLDER, default="/", help="Write everything below this folder instead.")
 @with_outcome
@@ -51,8 +50,7 @@ def init(
 
     places = root.resolve(), config_file.absolute(), state_dir.absolute()
     wishes = setting_up.Wishes(*places, listen_address, database, transport_url, key_file, network_boot)
-    for line in setting_up.set_up(wishes):
-        output.say(line)
+    output.say_each(setting_up.set_up(wishes))
     state_folder.hand_back(wishes.root / wishes.state.relative_to("/"))
     named = "" if wishes.config == SITE_CONFIG else f" --config-file {wishes.config}"
     unit = "rackwright.target" if transport_url else "rackwright"

@@ -1,4 +1,4 @@
-"""rackwright exec, and rackwright job"""
+"""rackwright job"""
 
 import functools
 import itertools
@@ -7,32 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rackwright.cli import job_output, output
-from rackwright.cli.contexts import as_csv, as_json, with_client
-from rackwright.cli.job_options import Start, starts_a_job
+from rackwright.cli import completion, job_output, output
+from rackwright.cli.contexts import with_client
 from rackwright.cli.job_output import View
+from rackwright.cli.parameters import as_csv, as_json
 
 if TYPE_CHECKING:
     from rackwright.client import Client
 
 _job = click.argument("ident", metavar="JOB")
-
-
-@click.command(name="exec")
-@starts_a_job
-@click.argument("function")
-@click.argument("words", metavar="[ARGUMENT]...", nargs=-1)
-@click.option("--test", is_flag=True, help="For a function that applies states: change nothing.")
-def execute(start: Start, function: str, words: tuple[str, ...], test: bool) -> None:
-    """Call FUNCTION on the hosts that TARGET means, which by default is a glob for their names.
-
-    Exits with 1 unless every host succeeded.
-
-    \b
-    rackwright exec '*' test.ping
-    rackwright exec -G rackwright:gpus:8 cmd.run 'nvidia-smi -L'
-    """
-    start({"function": function, "arguments": words, "test": test})
 
 
 @click.group()
@@ -41,7 +24,7 @@ def job() -> None:
 
 
 @job.command(name="list")
-@click.option("--host", help="Only the jobs of this host.")
+@click.option("--host", shell_complete=completion.HOSTS, help="Only the jobs of this host.")
 @click.option(
     "--limit", type=click.IntRange(min=1), default=20, show_default=True, help="How many of the latest."
 )

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rackwright.cli import job_output, output
-from rackwright.cli.contexts import Command, Duration, with_client
+from rackwright.cli.contexts import with_client
+from rackwright.cli.parameters import Command, Duration
 
 if TYPE_CHECKING:
     from rackwright.client import Client

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import Command, Duration, as_json
+from rackwright.cli.parameters import Command, Duration, as_json
 
 if TYPE_CHECKING:
     from rackwright.client import Client

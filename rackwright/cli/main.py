@@ -10,48 +10,38 @@ from rackwright_common import VERSION
 from rackwright_common.errors import RackwrightError
 
 _EXIT_STATUSES = {"not_a_member": 77}  # The agent's unit does not restart after it.
-# The commands that each module of this package has.
-_MODULES = {
-    "accelerators": "accelerators",
-    "accounts": "audit quota usage",
-    "agent": "agent",
-    "completion": "completion",
-    "boot": "boot ramdisk",
-    "db": "db keys",
-    "doctor": "doctor",
-    "init": "init",
-    "demo": "demo",
-    "events": "event events",
-    "flavor": "flavor",
-    "host": "host",
-    "job": "exec job",
-    "node": "node",
-    "run": "run",
-    "schedule": "group release schedule",
-    "serve": "serve service",
-    "servers": "explain queue renew server",
-    "state": "state",
-    "status": "status",
-    "user": "user",
+# Each is in the module of its name.
+_COMMANDS = (
+    *("accelerators", "agent", "audit", "boot", "completion", "db", "demo", "doctor", "event", "exec"),
+    *("flavor", "group", "host", "init", "job", "keys", "node", "queue", "quota", "ramdisk", "run"),
+    *("schedule", "serve", "server", "state", "status", "usage", "user"),
+)
+_GUESTS = {
+    "events": "event",
+    "explain": "server",
+    "release": "schedule",
+    "renew": "server",
+    "service": "serve",
 }
+_MODULES = dict(zip(_COMMANDS, _COMMANDS, strict=True)) | _GUESTS
 
 
 class _OnDemand(click.Group):
     """A command loads only its own module, which keeps the agent small and every start quick."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(" ".join(_MODULES.values()).split())
+        return sorted(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        own = [module for module, names in _MODULES.items() if cmd_name in names.split()]
-        for module in own or _MODULES:  # For a misspelt one, click suggests the nearest of all.
+        # For a misspelt one, click suggests the nearest of all.
+        for module in [_MODULES[cmd_name]] if cmd_name in _MODULES else _COMMANDS:
             found = vars(import_module(f"rackwright.cli.{module}")).values()
             commands = [each for each in found if isinstance(each, click.Command)]
             verbs = [
                 verb for each in commands if isinstance(each, click.Group) for verb in each.commands.values()
             ]
             for each in commands:
-                if each.name in _MODULES[module].split() and each not in verbs:
+                if _MODULES.get(each.name or "") == module and each not in verbs:
                     examples.attach(each, each.name or "")
                     self.add_command(each)
         return super().get_command(ctx, cmd_name)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import click
 
 from rackwright.cli import completion, output
-from rackwright.cli.contexts import as_csv, as_json, with_client, with_outcome
+from rackwright.cli.contexts import with_client
 from rackwright.cli.node_deploy import deploy, follow
 from rackwright.cli.node_import import import_nodes
 from rackwright.cli.node_list import list_nodes, show
+from rackwright.cli.parameters import FILE, as_csv, as_json, with_outcome
 from rackwright_common.errors import SetupError
 
 if TYPE_CHECKING:
@@ -139,7 +140,7 @@ def replace(
     "--output",
     "-o",
     "path",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     required=True,
     help="The tar.gz to write.",
 )
@@ -160,7 +161,7 @@ def logs(client: "Client", name: str, path: Path) -> object:
 
 @node.command("try-rules")
 @click.argument("name", shell_complete=completion.NODES)
-@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", required=False, type=FILE)
 @click.option("--rule", "rule_uuid", metavar="UUID", help="Only this stored rule.")
 @as_json
 @with_client
@@ -169,7 +170,6 @@ def try_rules(client: "Client", name: str, file: Path | None, rule_uuid: str | N
 
     FILE has one rule or a list, as YAML or JSON, in either dialect. Without it, the rules in force are tried.
     """
-    from rackwright_common.logs import printable
     from rackwright_common.text_files import read_yaml
 
     rules = read_yaml(file) if file else []
@@ -196,4 +196,4 @@ def try_rules(client: "Client", name: str, file: Path | None, rule_uuid: str | N
         *tried["notes"],
         *([f"The inspection would fail: {tried['failure']}"] if tried["failure"] else ()),
     ):
-        click.echo(printable(note))
+        output.say(note)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from rackwright.cli import completion, output
-from rackwright.cli.contexts import as_json, with_client
+from rackwright.cli.contexts import with_client
+from rackwright.cli.parameters import FILE, as_json
 
 if TYPE_CHECKING:
     from rackwright.client import Client
@@ -23,7 +24,6 @@ _KINDS_OF_USER_DATA = (
     "mime-",
     "{",
 )
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -42,8 +42,8 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     multiple=True,
     help="Which disk, such as serial=X; repeatable.",
 )
-@click.option("--user-data", type=_FILE, help="A file for cloud-init.")
-@click.option("--ssh-key", "keys", type=_FILE, multiple=True, help="A file of public keys; repeatable.")
+@click.option("--user-data", type=FILE, help="A file for cloud-init.")
+@click.option("--ssh-key", "keys", type=FILE, multiple=True, help="A file of public keys; repeatable.")
 @click.option(
     "--join/--no-join",
     default=None,
@@ -157,6 +157,11 @@ def _user_data(path: Path, text: str) -> str:
         except yaml.MarkedYAMLError as error:
             raise SetupError(
                 f"{path}:{error.problem_mark.line + 1 if error.problem_mark else 1}: {error.problem}."
+            ) from None
+        except yaml.reader.ReaderError as error:
+            line = text.count("\n", 0, error.position) + 1
+            raise SetupError(
+                f"{path}:{line}: YAML does not allow the character U+{error.character:04X}."
             ) from None
     elif not text.lstrip().lower().startswith(_KINDS_OF_USER_DATA):
         click.echo(

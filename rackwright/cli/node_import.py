@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import as_json, with_client
+from rackwright.cli.contexts import with_client
+from rackwright.cli.parameters import FILE, as_json
 from rackwright_common.errors import Invalid, RackwrightError, did_you_mean
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ _MOST_NODES = 10_000
 
 
 @click.command("import")
-@click.argument("files", nargs=-1, type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("files", nargs=-1, type=FILE)
 @click.option(
     "--from-ironic",
     metavar="CLOUD|URL",
@@ -61,7 +62,6 @@ def import_nodes(
     from rackwright.node_lists import columns as known
     from rackwright.node_lists import files as from_file
     from rackwright.node_lists import ironic
-    from rackwright_common.logs import printable
 
     if bool(files) == bool(from_ironic):
         raise click.UsageError("Give either files or --from-ironic.")
@@ -96,7 +96,7 @@ def import_nodes(
             f"Columns: {', '.join(f'{heading} -> {name}' for heading, name in reading.headings.items())}."
         )
     for note in reading.notes:
-        click.echo(printable(note), err=True)
+        output.say(note, err=True)
     fallbacks = {
         key: value for key, value in (("username", bmc_username), ("password", bmc_password)) if value
     }

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rackwright.cli import completion, output
-from rackwright.cli.contexts import as_csv, as_json, with_client
+from rackwright.cli.contexts import with_client
+from rackwright.cli.parameters import as_csv, as_json
 
 if TYPE_CHECKING:
     from rackwright.client import Client

@@ -32,8 +32,21 @@ def say(text: str, *, err: bool = False) -> None:
     click.echo(printable(text), err=err)
 
 
+def say_each(lines: Iterable[str], *, err: bool = False) -> list[str]:
+    """Each as it comes, since the next may take long. Returns them."""
+    said = []
+    for line in lines:
+        say(line, err=err)
+        said.append(line)
+    return said
+
+
 def moment(instant: str) -> str:
     return instant[:19].replace("T", " ")
+
+
+def utc(instant: str) -> str:
+    return f"{moment(instant)} UTC"
 
 
 def shortened(text: str, width: int) -> str:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import FOLDER, Duration, with_client
+from rackwright.cli.contexts import with_client
+from rackwright.cli.parameters import FOLDER, Duration
 
 if TYPE_CHECKING:
     from rackwright.client import Client

@@ -1,4 +1,4 @@
-"""rackwright schedule, release and group"""
+"""rackwright schedule, and release"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rackwright.cli import output
-from rackwright.cli.contexts import as_csv, as_json, with_client, with_outcome
+from rackwright.cli import completion, output
+from rackwright.cli.contexts import with_client
+from rackwright.cli.parameters import as_json, with_outcome
 from rackwright_common.errors import SetupError
 
 if TYPE_CHECKING:
     from rackwright.client import Client
 
 _NO_ROOM = 3
-_POLICIES = ("affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity")
 
 
 class _BadRequest(click.ClickException):
@@ -48,7 +48,7 @@ def _pairs(_context: click.Context, parameter: click.Parameter, texts: Sequence[
 @click.option(
     "--without-aggregate", "forbidden_aggregates", multiple=True, metavar="NAME", help="No host in this one."
 )
-@click.option("--host", metavar="NAME", help="Only this host.")
+@click.option("--host", metavar="NAME", shell_complete=completion.HOSTS, help="Only this host.")
 @click.option("--without-host", "excluded_hosts", multiple=True, metavar="NAME", help="Not this host.")
 @click.option(
     "--hint", "hints", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="Such as group=web."
@@ -142,54 +142,6 @@ def release(client: "Client", consumers: tuple[str, ...]) -> object:
     return {"released": consumers}
 
 
-@click.group()
-def group() -> None:
-    """Keep workloads together or apart. They join a group with --hint group=NAME."""
-
-
-@group.command()
-@click.argument("name")
-@click.option("--policy", type=click.Choice(_POLICIES), required=True)
-@click.option("--max-per-host", type=click.IntRange(min=1), help="For anti-affinity.  [default: 1]")
-@with_client
-@with_outcome
-def create(client: "Client", name: str, policy: str, max_per_host: int | None) -> object:
-    """Make a group in your project, and print its uuid."""
-    body = {"name": name, "policy": policy, "max_server_per_host": max_per_host}
-    made = client.call("placement", "POST", "/groups", body)
-    click.echo(made["uuid"])
-    return made
-
-
-@group.command(name="list")
-@as_csv
-@as_json
-@with_client
-def list_groups(client: "Client", as_json: bool) -> None:
-    """Show your project's groups."""
-    groups = list(client.each("placement", "/groups", "groups"))
-    if as_json:
-        output.print_json(groups)
-        return
-    rows = (
-        (g["name"], g["policy"], len(g["members"]), len(set(g["members"].values())), g["uuid"])
-        for g in groups
-    )
-    output.print_table(("Group", "Policy", "Members", "Hosts", "Uuid"), rows, empty="There are no groups.")
-
-
-@group.command()
-@click.argument("name")
-@with_client
-@with_outcome
-def delete(client: "Client", name: str) -> object:
-    """Delete a group. Its members keep what they hold."""
-    from rackwright.client import segment
-
-    client.call("placement", "DELETE", f"/groups/{segment(name)}")
-    return {"deleted": name}
-
-
 def _print(answer: Mapping[str, Any]) -> None:
     from rackwright_common.logs import printable
 
@@ -218,7 +170,7 @@ def _print(answer: Mapping[str, Any]) -> None:
         output.print_table(("Member", "Host", "Consumer", "Score"), rows)
     for number, each in enumerate(placements, 1):
         if devices := _devices(each["devices"]):
-            click.echo(printable(f"Devices of {each['member'] or number}: {devices}"))
+            output.say(f"Devices of {each['member'] or number}: {devices}")
 
 
 def _devices(devices: Sequence[Mapping[str, Any]]) -> str:

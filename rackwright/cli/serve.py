@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rackwright.cli.contexts import stop_on_signals, with_config
+from rackwright import SERVICE_NAMES
+from rackwright.cli.contexts import with_config
+from rackwright.cli.signals import stop_on_signals
 
 if TYPE_CHECKING:
     from oslo_config import cfg
@@ -22,7 +24,7 @@ def serve(conf: "cfg.ConfigOpts", listen: str | None) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", metavar="NAME", type=click.Choice(SERVICE_NAMES))
 @click.option(
     "--listen", metavar="HOST:PORT", help="Where to listen.  [default: the API's own port on listen_address]"
 )
@@ -32,10 +34,6 @@ def service(conf: "cfg.ConfigOpts", name: str, listen: str | None) -> None:
 
     NAME is portal, inventory, image, inspector, scheduler, accelerator, compute or state.
     """
-    from rackwright.portal.config import SERVICE_NAMES
-
-    if name not in SERVICE_NAMES:
-        raise click.BadParameter(f"{name!r} is not one of {', '.join(SERVICE_NAMES)}.", param_hint="NAME")
     _run(conf, listen, name)
 
 

@@ -1,4 +1,4 @@
-"""rackwright server, and rackwright queue"""
+"""rackwright server"""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rackwright.cli import completion, output
-from rackwright.cli.contexts import Duration, as_csv, as_json, with_client, with_outcome
-from rackwright.cli.grammar import Noun, unlisted
+from rackwright.cli.contexts import with_client
+from rackwright.cli.grammar import unlisted
+from rackwright.cli.parameters import Duration, as_csv, as_json, with_outcome
 from rackwright_common.errors import Conflict, NotFound
 
 if TYPE_CHECKING:
@@ -68,33 +69,6 @@ def explain(client: "Client", server: str, as_json: bool) -> None:
             output.say(f"  {label + ':':14}{text}")
 
 
-@click.group(cls=Noun)
-def queue() -> None:
-    """See the requests that wait for room."""
-
-
-@queue.command("list")
-@as_csv
-@as_json
-@with_client
-def list_queue(client: "Client", as_json: bool) -> None:
-    """Show the requests that wait for room, in their turn."""
-    found = client.call("compute", "GET", "/queue")["queue"]
-    if as_json:
-        output.print_json(found)
-        return
-    rows = (
-        (
-            *(each[key] for key in ("place", "name", "flavor", "count", "priority", "hosts_kept")),
-            _time(each["until"]),
-            each["reason"],
-        )
-        for each in found
-    )
-    headings = "Place", "Server", "Flavor", "Count", "Priority", "Hosts kept", "Waits until", "Why"
-    output.print_table(headings, rows, empty="Nothing waits.")
-
-
 @server.command()
 @click.argument("server", metavar="LEASE", shell_complete=completion.SERVERS)
 @click.argument("time", type=Duration())
@@ -105,7 +79,7 @@ def renew(client: "Client", server: str, time: int) -> object:
     path = f"/servers/{_find(client, server)}"
     client.call("compute", "POST", f"{path}/action", {"renew": {"expires": time}})
     found = client.call("compute", "GET", f"{path}/explanation")
-    when = f"at {_time(found['expires_at'])}" if found["expires_at"] else "that long after it is ready"
+    when = f"at {output.utc(found['expires_at'])}" if found["expires_at"] else "that long after it is ready"
     output.say(f"{found['name']} expires {when}.")
     return found
 
@@ -145,15 +119,15 @@ def _find(client: "Client", ident: str) -> str:
 def _reasons(found: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
     if waiting := found["waiting"]:
         kept = f" Hosts kept for it: {waiting['hosts_kept']}." if waiting["hosts_kept"] else ""
-        until = _time(waiting["until"])
+        until = output.utc(waiting["until"])
         yield "Queue", f"Place {waiting['place']}, priority {waiting['priority']}, until {until}.{kept}"
     elif found["deadline"]:
-        yield "Now", f"{found['phase'].capitalize()}, until {_time(found['deadline'])} at the latest."
+        yield "Now", f"{found['phase'].capitalize()}, until {output.utc(found['deadline'])} at the latest."
     yield "Trouble", found["host_trouble"] and "I" + found["host_trouble"][1:]
     yield "Fault", None if waiting else found["fault"]
     is_said = not waiting and (found["decision"] or "") in (found["fault"] or "")
     yield "Scheduler", None if is_said else found["decision"]
-    yield "Expires", found["expires_at"] and _time(found["expires_at"])
+    yield "Expires", found["expires_at"] and output.utc(found["expires_at"])
 
 
 def _hosting(found: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
@@ -167,9 +141,5 @@ def _hosting(found: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
     for move in found["moves"]:
         route = f"from {move['source_host']}" + (f" to {move['target_host']}" if move["target_host"] else "")
         end = f"{move['status']}. {move['reason'] or ''}".rstrip()
-        yield "Move", f"{_time(move['created_at'])}, {move['kind']} {route}: {end}"
+        yield "Move", f"{output.utc(move['created_at'])}, {move['kind']} {route}: {end}"
     yield "Still held by", ", ".join(found["unreleased_on"])
-
-
-def _time(instant: str) -> str:
-    return f"{output.moment(instant)} UTC"

@@ -8,21 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rackwright.cli import output, state_trees
-from rackwright.cli.contexts import as_csv, as_json, with_client, with_outcome
+from rackwright.cli import completion, output, state_trees
+from rackwright.cli.contexts import with_client
 from rackwright.cli.job_options import Start, starts_a_job
+from rackwright.cli.parameters import as_csv, as_json, with_outcome
 
 if TYPE_CHECKING:
     from rackwright.client import Client
 
 
-@click.group()
+@click.group(commands=[state_trees.lint, state_trees.graph])
 def state() -> None:
     """Configure hosts from the SLS tree."""
-
-
-state.add_command(state_trees.lint)
-state.add_command(state_trees.graph)
 
 
 @state.command()
@@ -108,7 +105,7 @@ def drift(client: "Client", as_json: bool) -> None:
 
 
 @state.command()
-@click.argument("name", metavar="HOST")
+@click.argument("name", metavar="HOST", shell_complete=completion.HOSTS)
 @as_json
 @with_client
 def grains(client: "Client", name: str, as_json: bool) -> None:
@@ -127,7 +124,7 @@ def grains(client: "Client", name: str, as_json: bool) -> None:
 
 
 @state.command()
-@click.argument("names", metavar="[HOST]...", nargs=-1)
+@click.argument("names", metavar="[HOST]...", nargs=-1, shell_complete=completion.HOSTS)
 @click.option("--all", "everyone", is_flag=True, help="Every host whose grains have changed.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 @with_client

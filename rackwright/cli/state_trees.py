@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import as_json, with_outcome
+from rackwright.cli.parameters import as_json, with_outcome
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 # Calls one of the engine's `state` functions on the chosen tree.

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from rackwright.cli import output
-from rackwright.cli.contexts import Command, as_csv, as_json, transaction, with_config, with_outcome
+from rackwright.cli.contexts import transaction, with_config
+from rackwright.cli.parameters import Command, as_csv, as_json, with_outcome
 from rackwright_common.auth.caller import ROLES
 from rackwright_common.errors import did_you_mean
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from rackwright import assembly, clouds, options
-from rackwright.cli.contexts import stop_on_signals
+from rackwright.cli.signals import stop_on_signals
 from rackwright.client import Client
 from rackwright.demo import configuration, machines, this_machine, workloads
 from rackwright.demo.narrator import Narrator

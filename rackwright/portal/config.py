@@ -2,9 +2,8 @@
 
 from oslo_config import cfg
 
+from rackwright import SERVICE_NAMES
 from rackwright_common.config import OptionGroups
-
-SERVICE_NAMES = ("portal", "inventory", "image", "inspector", "scheduler", "accelerator", "compute", "state")
 
 OPTIONS: OptionGroups = {
     "endpoints": [

@@ -91,9 +91,8 @@ def reseal(db: Database, keys: Sequence[Key]) -> int:
         for value, *key in (row for batch in place.batches(db) for row in batch):
             while value and (new := _each(value, renewed)) != value:
                 this = [column == part for column, part in zip(table.primary_key, key, strict=True)]
-                with (
-                    db.write() as conn
-                ):  # One row at a time, so that no lock is waited for while one is held.
+                # One row at a time, so that no lock is waited for while one is held.
+                with db.write() as conn:
                     swap = table.update().where(*this, place.column == value).values({place.column: new})
                     changed += conn.execute(swap).rowcount
                     value = conn.scalar(sa.select(place.column).where(*this, place.only))

@@ -44,6 +44,10 @@ def test_the_command_takes_machines_to_converged_hosts_and_rebuilds_one(site, ad
         assert "answers 404" in command("node", "deploy", "gpu-1", "--image", f"{web}/a", *where, expect=1)
     (tmp_path / "data").write_text("#cloud-config\npackages: [vim\n")
     assert "data:3: expected" in run("gpu-1", "--user-data", tmp_path / "data", expect=1)
+    (tmp_path / "data").write_text("#cloud-config\nbootcmd: [echo \x1b]\n")
+    assert "data:2: YAML does not allow the character U+001B" in run(
+        "gpu-1", "--user-data", tmp_path / "data", expect=1
+    )
     assert json.loads(run("gpu-1", "--dry-run", "--json"))[0]["phase"] == "could be deployed"
 
     site.write_states(TREE)

@@ -6,11 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from rackwright import assembly, clouds, state_runs
+from rackwright import SERVICE_NAMES, assembly, clouds, state_runs
 from rackwright.client import Client
 from rackwright.demo import session
 from rackwright.demo.narrator import Narrator
-from rackwright.portal.config import SERVICE_NAMES
 from rackwright.simulator import hardware
 from rackwright.simulator.rack import Rack
 from tests.harness import servers

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
-from rackwright.portal.config import SERVICE_NAMES
+from rackwright import SERVICE_NAMES
 from rackwright.upkeep import sealed
 from rackwright.upkeep.doctor import Finding, ok
 from rackwright_common import VERSION, key_files, processes
