@@ -1,6 +1,5 @@
 """A deployed system's way to being a host: its token and script, its deadline, and its first highstate."""
 
-import re
 import shlex
 from enum import StrEnum
 from typing import Any
@@ -13,7 +12,7 @@ from inventory_api import agent_bundles, nodes
 from inventory_api.deploying import orders
 from inventory_api.tables import deployments
 from inventory_api.tables import nodes as node_table
-from rackwright_common import events
+from rackwright_common import events, portal_address
 from rackwright_common.auth import host_access, noauth
 from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
@@ -28,7 +27,6 @@ from scheduler.ledger import stamps
 
 _TASK = "inventory.join"
 _AWAITS_HIGHSTATE = "It is enabled when its first highstate has succeeded."
-_PORTAL_PREFIX, _PORTAL_PORT = "/identity", 5000
 _SCRIPT = """\
 #!/bin/sh
 # Installs the Rackwright agent, and joins. The token serves once, and only this machine.
@@ -75,9 +73,8 @@ def script(conn: sa.Connection, runtime: Runtime, node: Row, terms: Terms, autho
         aggregates=[each.uuid for each in aggregates.named(conn, terms.aggregates)],
         node_uuid=node.uuid,
     )
-    portal = _portal(runtime, node.intent["contact"]["api"])
-    url = portal.removesuffix(_PORTAL_PREFIX)
-    command = agent_bundles.command(url, portal.removeprefix(url), pins.pinned(token, authority), authority)
+    url, prefix = portal_address.split(_portal(runtime, node.intent["contact"]["api"]))
+    command = agent_bundles.command(url, prefix, pins.pinned(token, authority), authority)
     name = shlex.quote(_host_name(conn, node))
     return _SCRIPT.format(seconds=options.join_timeout, command=f"{command} --name {name}")
 
@@ -133,8 +130,8 @@ def _portal(runtime: Runtime, reached_at: str) -> str:
         return str(configured).rstrip("/")
     place = urlsplit(reached_at).netloc
     if runtime.is_all_in_one:
-        return f"https://{place}{_PORTAL_PREFIX}"
-    return f"https://{re.sub(r':[0-9]+$', '', place)}:{_PORTAL_PORT}"
+        return f"https://{place}{portal_address.PREFIX}"
+    return f"https://{portal_address.with_port(place, portal_address.PORT)}"
 
 
 def _keep_deadline(run: Run) -> Outcome:

@@ -11,6 +11,7 @@ from typing import Any
 
 from inspector.host import collector
 from rackwright.agent import trust
+from rackwright_common import portal_address
 from rackwright_common.atomic_files import write_atomically
 from rackwright_common.auth import secret_values
 from rackwright_common.errors import SetupError
@@ -181,8 +182,7 @@ def _ask_portal(saved: _Saved, settings: Settings, method: str, path: str, body:
 
 
 def _at_portal(saved: _Saved, ask: Callable[[str], Any]) -> Any:
-    """The portal is under /identity where all services share a port, and otherwise at the root."""
-    for prefix in ("/identity", ""):
+    for prefix in (portal_address.PREFIX, ""):
         try:
             return ask(saved.url.rstrip("/") + prefix)
         except RemoteError as error:

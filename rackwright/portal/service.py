@@ -2,7 +2,7 @@
 
 from rackwright.portal import catalog, gauges
 from rackwright.portal.api import bundles, dashboard, directory, events, fleet, hosts, root, tokens
-from rackwright_common import housekeeping
+from rackwright_common import housekeeping, portal_address
 from rackwright_common.http import error_shapes
 from rackwright_common.http.api import Api
 from rackwright_common.runtime import Runtime
@@ -19,8 +19,8 @@ SERVICE = Service(
     Api(
         title="Identity",
         service_type=catalog.IDENTITY,
-        prefix=catalog.PREFIX,
-        port=5000,
+        prefix=portal_address.PREFIX,
+        port=portal_address.PORT,
         routes=[
             *dashboard.at_root(root.routes),
             *dashboard.routes,

@@ -5,11 +5,11 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from rackwright import assembly
-from rackwright.portal.config import SERVICE_NAMES
+from rackwright import SERVICE_NAMES, assembly
 from rackwright.simulator import hardware
 from tests.harness.commands import free_port
 from tests.harness.deploying import change
+from tests.harness.keystone import Keystone
 from tests.harness.site import Site, load_config
 from tests.harness.waiting import until
 
@@ -238,3 +238,36 @@ def test_an_empty_site_of_separate_services_says_what_to_do(visit, tmp_path):
         visitor.open("servers")
         visitor.sees("Nothing waits")
     visitor.sees("This is no longer up to date. Cannot reach", "Nothing waits")
+
+
+def test_signing_in_at_keystone(visit, spawn, tmp_path):
+    place = f"127.0.0.1:{free_port()}"
+    keystone = Keystone(spawn, tmp_path / "keystone", f"[cors]\nallowed_origin = http://{place}\n")
+    keystone.add_user("ada", "member", "lab", "archive")
+    keystone.add_user("grace", "admin", "ops", domain=keystone.add_domain("staff"))
+    with assembly.running(load_config(tmp_path, "", keystone.config), place):
+        visitor = visit(f"http://{place}").sign_in("ada", "pw")
+        visitor.sees("Name one of your projects: archive, lab.", within="[role=alert]")
+        visitor.look("sign-in-keystone")
+        visitor.page.get_by_label("Project").fill("lab")
+        visitor.sign_in("ada", "pw").sees("ada in lab", "Your role does not show the whole site")
+        visitor.press("Sign out")
+        visitor.page.get_by_label("Domain").fill("staff")
+        visitor.sign_in("grace", "pw").sees("grace in ops", "There are no machines yet")
+
+        stranger = visit(f"http://{place}".replace("127.0.0.1", "localhost")).sign_in("ada", "pw")
+        stranger.sees("allowed_origin must name http://localhost:", within="[role=alert]")
+        assert "CORS" in stranger.errors.pop()
+
+
+def test_a_redraw_keeps_the_focus_and_odd_reports_are_drawn(ops, demo):
+    demo.admin.enrol("odd", properties={"accelerators": [None, "text", {"type": MARKUP, "pci_address": 7}]})
+    inventory = {"inventory": {"disks": "none", "interfaces": [None], "cpu": None, "memory": {}}}
+    ops.page.route("**/inventory", lambda route: route.fulfill(json=inventory))
+    ops.open("machines/odd")
+    ops.sees(MARKUP, "NUMA node unknown", within=".tree")
+    ops.page.get_by_role("button", name="Verify its BMC").focus()
+    change(demo.admin, "odd", maintenance=True, maintenance_reason="A fan")
+    ops.page.evaluate("() => dispatchEvent(new Event('acted'))")
+    ops.sees("In maintenance: A fan")
+    assert ops.page.evaluate("() => document.activeElement.textContent") == "Verify its BMC"

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from rackwright.backends import BACKENDS
 from rackwright.portal import catalog
+from rackwright_common import portal_address
 from rackwright_common.auth import keystone
 from rackwright_common.auth.rules import Open
 from rackwright_common.errors import NotFound
@@ -54,8 +55,13 @@ def _page(call: Call) -> Download | Empty:
         # Before a password is typed. The same port speaks TLS.
         return Empty({"Location": call.url("/").replace("http:", "https:", 1)}, 302)
     urls = _apis(call)
-    signs_in_at = keystone.address(call.conf) if keystone.is_on(call.conf) else urls[catalog.IDENTITY]
-    settings = {"apis": urls, "signIn": signs_in_at.rstrip("/").removesuffix("/v3")}
+    at_keystone = keystone.is_on(call.conf)
+    signs_in_at = keystone.address(call.conf) if at_keystone else urls[catalog.IDENTITY]
+    settings = {
+        "apis": urls,
+        "signIn": signs_in_at.rstrip("/").removesuffix("/v3"),
+        "atKeystone": at_keystone,
+    }
     own = urls[catalog.IDENTITY] if call.runtime.is_all_in_one else call.url("")
     page = (
         (_FOLDER / "index.html")
@@ -80,7 +86,7 @@ def _apis(call: Call) -> dict[str, str]:
         return catalog.endpoints(call)
     base = urlsplit(call.origin).path
     paths = {each.api.service_type: f"{base}{each.api.prefix}{each.api.catalog_path}" for each in BACKENDS}
-    return paths | {catalog.IDENTITY: base + catalog.PREFIX}
+    return paths | {catalog.IDENTITY: base + portal_address.PREFIX}
 
 
 @functools.cache

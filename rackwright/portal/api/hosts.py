@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from inspector.report import Identifying
 from inventory_api import agent_bundles
 from rackwright.portal import catalog, joining, retiring
-from rackwright_common import events
+from rackwright_common import events, portal_address
 from rackwright_common.auth import host_access, noauth, secret_values
 from rackwright_common.auth.rules import ADMIN, ADMIT, HOST, Open, Rule
 from rackwright_common.db import clock
@@ -90,9 +90,8 @@ def create_join_token(call: Call, body: NewJoinToken) -> JoinToken:
         subject = events.Subject("join_token", secret_values.digest(token)[:12], None)
         events.record(conn, subject, "created", f"Created for {whom}, valid for {body.expires_in} s.")
         has_bundle = agent_bundles.any_exist(conn)
-    portal = catalog.endpoints(call)[catalog.IDENTITY]
-    prefix = catalog.PREFIX * portal.endswith(catalog.PREFIX)
-    token, url = pins.pinned(token, authority), _url_for_hosts(call, portal.removesuffix(prefix))
+    server, prefix = portal_address.split(catalog.endpoints(call)[catalog.IDENTITY])
+    token, url = pins.pinned(token, authority), _url_for_hosts(call, server)
     command = agent_bundles.command(url, prefix, token, authority) if has_bundle else None
     terms = body.model_dump(include={"uses", "enable"})
     return JoinToken(token=token, expires_at=expires_at, url=url, command=command, **terms)

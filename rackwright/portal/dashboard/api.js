@@ -1,6 +1,8 @@
 // The public APIs. The token travels in a header and never in a cookie, so no other site can act with it.
 
-const { apis, signIn: signInUrl } = JSON.parse(document.querySelector('meta[name="rackwright"]').content);
+const settings = JSON.parse(document.querySelector('meta[name="rackwright"]').content);
+const { apis, signIn: signInUrl } = settings;
+export const { atKeystone } = settings;
 const VERSIONS = { baremetal: "1.96", compute: "2.88", placement: "1.39", accelerator: "2.3" };
 const KEY = "rackwright.session";
 
@@ -16,14 +18,30 @@ export const session = () => JSON.parse(sessionStorage.getItem(KEY));
 // For a template whose values are names: path`/hosts/${name}`.
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 
-export async function signIn(name, password, project) {
-  const domain = { id: "default" };
+export async function signIn(name, password, project, domainName) {
+  const domain = domainName ? { name: domainName } : { id: "default" };
   const auth = { identity: { methods: ["password"], password: { user: { name, password, domain } } } };
   if (project) auth.scope = { project: { name: project, domain } };
-  const reply = await send("POST", `${signInUrl}/v3/auth/tokens?nocatalog`, { auth }, {});
-  const { token } = await reply.json();
-  const kept = { token: reply.headers.get("X-Subject-Token"), user: token.user.name, project: token.project?.name };
-  sessionStorage.setItem(KEY, JSON.stringify(kept));
+  let token = await issued(auth);
+  if (!token.roles) { // Keystone chooses no project by itself, and no API takes a token without one.
+    const scope = { project: { id: await onlyProject(token.secret) } };
+    token = await issued({ identity: { methods: ["token"], token: { id: token.secret } }, scope });
+  }
+  sessionStorage.setItem(KEY, JSON.stringify({ token: token.secret, user: token.user.name, project: token.project?.name }));
+}
+
+async function issued(auth) {
+  const reply = await send("POST", `${signInUrl}/v3/auth/tokens?nocatalog`, { auth }, {}).catch((error) => {
+    if (atKeystone && !error.status) error.message += ` Keystone’s [cors] allowed_origin must name ${location.origin}.`;
+    throw error;
+  });
+  return { ...(await reply.json()).token, secret: reply.headers.get("X-Subject-Token") };
+}
+
+async function onlyProject(secret) {
+  const { projects } = await (await send("GET", `${signInUrl}/v3/auth/projects`, undefined, { "X-Auth-Token": secret })).json();
+  if (projects.length === 1) return projects[0].id;
+  throw new Error(projects.length ? `Name one of your projects: ${projects.map((each) => each.name).sort().join(", ")}.` : "You have no role in any project. Ask for one in Keystone.");
 }
 
 export async function signOut() {

@@ -1,9 +1,9 @@
 import * as api from "../api.js";
-import { code, field, form, h } from "../parts.js";
+import { code, empty, field, form, h } from "../parts.js";
 
 export function signIn(then) {
-  const submit = async ({ user, password, project }) => {
-    await api.signIn(user.trim(), password, project.trim());
+  const submit = async ({ user, password, project, domain }) => {
+    await api.signIn(user.trim(), password, project.trim(), domain?.trim());
     then();
   };
   return h(
@@ -15,8 +15,9 @@ export function signIn(then) {
       field("User", { name: "user", required: true, autocomplete: "username", autocapitalize: "none" }),
       field("Password", { name: "password", type: "password", required: true, autocomplete: "current-password" }),
       field("Project, if you are in several", { name: "project", autocapitalize: "none" }),
+      api.atKeystone && field("Domain, if not the default", { name: "domain", autocapitalize: "none" }),
       h("button.primary", {}, "Sign in"),
     ),
-    h("p.empty", {}, "The first admin’s password is in ", code("clouds.yaml"), ", in the server’s state folder."),
+    api.atKeystone ? empty("Use your Keystone account.") : empty("The first admin’s password is in ", code("clouds.yaml"), ", in the server’s state folder."),
   );
 }
