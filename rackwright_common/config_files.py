@@ -42,7 +42,7 @@ class _Outline(iniparser.BaseParser):
 
     def assignment(self, key: str, value: list[str]) -> None:
         # The parser reports an option only once it has read past it, so its own line number is late.
-        while not self._lines[self._searched].startswith(key):
+        while not self._lines[self._searched].lstrip().startswith(key):
             self._searched += 1
         self._searched += 1
         place = f"{self._path}:{self._searched}"

@@ -21,6 +21,7 @@ def load(tmp_path, content):
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace(" = ", "=").rstrip().encode(),
         CLEAN.replace("[api]", "[API]").encode(),
+        CLEAN.replace("max_limit", "\N{NO-BREAK SPACE}max_limit").encode(),
     ],
 )
 def test_files_as_editors_save_them(tmp_path, saved):
