@@ -6,6 +6,7 @@ import json
 import logging
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -65,10 +66,11 @@ class ApiApp(flask.Flask):
         """Flask's own routing would always fail, and its traceback would keep the reply in memory."""
 
     def route_for(self, method: str, path: str) -> Route | None:
-        try:
-            return self._routes[self._match(method, path)[0]]
-        except routing_errors.HTTPException:
-            return None
+        """Before the version is known, so a suffix that the API has at any version is allowed."""
+        for each in (path, path.removesuffix(".json")) if self._api.json_suffix_below else (path,):
+            with suppress(routing_errors.HTTPException):
+                return self._routes[self._match(method, each)[0]]
+        return None
 
     def _match(self, method: str, path: str) -> tuple[int, Mapping[str, Any]]:
         try:

@@ -183,6 +183,13 @@ def test_bodies_up_to_the_limit_are_taken_chunked_or_not(api):
     assert api.post(NODES, data=body)["driver"] == api.post(NODES, data=iter([body[:9], body[9:]]))["driver"]
 
 
+def test_a_path_that_ends_in_json_has_its_routes_limit(api):
+    body = b'{"target": "manage"}'.ljust(DEFAULT_BODY_LIMIT + 1)
+    path = f"{NODES}/{api.post(NODES, NODE)['uuid']}/states/provision.json"
+    api.put(path, data=body, headers=at("baremetal 1.90"), expect=202)
+    api.put(path, data=body, headers=at("baremetal 1.91"), expect=404)
+
+
 def test_a_large_body_of_tiny_values_is_refused_unparsed(api):
     assert "commas and brackets" in api.refusal(413, "POST", "/v1/continue", data=b"[" + b"[]," * 300_000)
 
