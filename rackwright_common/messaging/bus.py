@@ -5,12 +5,12 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Mapping, Set
-from concurrent.futures import Future
 from typing import Any
 
 import oslo_messaging
 from oslo_config import cfg
 
+from rackwright_common import daemon_threads
 from rackwright_common.errors import SetupError, Unavailable
 from rackwright_common.logs import caused_by, current_cause
 
@@ -76,20 +76,18 @@ class Bus:
     def call(self, topic: str, method: str, *, timeout: float, **arguments: Any) -> Any:
         """Ask one server on `topic`, and wait at most `timeout` seconds for its answer."""
         client = oslo_messaging.get_rpc_client(self.transport, _target(topic), timeout=timeout, retry=0)
-        context, answer = {"request_id": current_cause().request_id}, Future[Any]()
+        context = {"request_id": current_cause().request_id}
 
-        def ask() -> None:
+        def ask() -> Any:
             try:
-                answer.set_result(client.call(context, method, **arguments))
-            except Exception as error:
-                answer.set_exception(error)
+                return client.call(context, method, **arguments)
             finally:
                 self._call_slots.release()
 
         if not self._call_slots.acquire(blocking=False):
             raise Unavailable(f"The {topic} service gave no answer: earlier calls still wait for the broker.")
         # On a thread, because oslo.messaging connects its reply queue without any time limit.
-        threading.Thread(target=ask, name=f"call-{topic}", daemon=True).start()
+        answer = daemon_threads.start(ask, f"call-{topic}")
         try:
             return answer.result(timeout)
         except Exception as error:  # Drivers, kombu and the remote side each raise their own types.

@@ -1,14 +1,12 @@
 """Every event as an oslo.messaging notification."""
 
-import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future
 
 import oslo_messaging
 from oslo_config import cfg
 
-from rackwright_common import events
+from rackwright_common import daemon_threads, events
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import SetupError, Unavailable
 from rackwright_common.messaging import bus
@@ -45,27 +43,26 @@ class _Sender:
         """On a thread, because a broker that is out of disk or frozen holds a publisher without limit."""
         if self._is_busy:
             raise Unavailable("The broker has not yet taken the last notification.")
-        self._is_busy, done = True, Future[int]()
-        threading.Thread(target=self._send, args=(rows, done), name="notifications", daemon=True).start()
+        self._is_busy = True
+        done = daemon_threads.start(lambda: self._send(rows), "notifications")
         try:
             return done.result(sinks.TIMEOUT)
         except Exception as error:
             reason = str(error).partition("\n")[0] or "it did not answer"
             raise Unavailable(f"The broker took no notification: {reason}") from None
 
-    def _send(self, rows: Sequence[Row], done: Future[int]) -> None:
+    def _send(self, rows: Sequence[Row]) -> int:
         count, give_up_at = 0, time.monotonic() + sinks.TIMEOUT / 2
         try:
             while count < len(rows) and time.monotonic() < give_up_at:
                 self._publish(rows[count])
                 count += 1
-        except Exception as error:
+        except Exception:
             if not count:
-                done.set_exception(error)
+                raise
         finally:
             self._is_busy = False
-        if count:
-            done.set_result(count)
+        return count
 
     def _publish(self, event: Row) -> None:
         priority = _PRIORITIES[event.level]
