@@ -151,7 +151,7 @@ def _target(topic: str, **more: Any) -> Any:
 
 
 def open_transport(conf: cfg.ConfigOpts, opener: Callable[..., Any], url: str | None = None) -> Any:
-    """`url` is in place of [DEFAULT] transport_url."""
+    """`url` is the notifications' own transport_url, in place of the one in [DEFAULT]."""
     oslo_messaging.TransportURL.parse(conf, _IN_PROCESS)  # This registers transport_url.
     conf.set_default("transport_url", _IN_PROCESS)
     try:
@@ -162,8 +162,9 @@ def open_transport(conf: cfg.ConfigOpts, opener: Callable[..., Any], url: str | 
         return opener(conf, url)
     except (oslo_messaging.MessagingException, cfg.Error, ValueError):
         # The library's message quotes the URL, password and all.
+        section = "oslo_messaging_notifications" if url else "DEFAULT"
         raise SetupError(
-            "[DEFAULT] transport_url is not a URL such as rabbit://USER:PASSWORD@HOST:5672/VIRTUAL_HOST. "
+            f"[{section}] transport_url is not a URL such as rabbit://USER:PASSWORD@HOST:5672/VIRTUAL_HOST. "
             "Write $$ for a dollar sign."
         ) from None
 

@@ -15,24 +15,24 @@ from rackwright_common.runtime import Runtime
 
 _PRIORITIES = {"info": "INFO", "warning": "WARN", "error": "ERROR"}
 _ENVELOPES = {"messagingv2": 2.0, "messaging": 1.0}
+_SECTION = "oslo_messaging_notifications"
 
 
 def _envelopes(conf: cfg.ConfigOpts) -> list[float]:
-    from oslo_messaging.notify import notifier
+    if _SECTION not in conf:  # Registering empties the cache of every option's value.
+        from oslo_messaging.notify import notifier
 
-    conf.register_opts(notifier._notifier_opts, group="oslo_messaging_notifications")
-    drivers = set(conf.oslo_messaging_notifications.driver) - {"noop", ""}
+        conf.register_opts(notifier._notifier_opts, group=_SECTION)
+    drivers = set(conf[_SECTION].driver) - {"noop", ""}
     if others := drivers - _ENVELOPES.keys():
-        raise SetupError(
-            f"[oslo_messaging_notifications] driver: {min(others)} is not messagingv2, messaging or noop."
-        )
+        raise SetupError(f"[{_SECTION}] driver: {min(others)} is not messagingv2, messaging or noop.")
     return [_ENVELOPES[name] for name in sorted(drivers)]
 
 
 class _Sender:
     def __init__(self, runtime: Runtime) -> None:
         self._conf = conf = runtime.conf
-        if not (url := conf.oslo_messaging_notifications.transport_url) and runtime.bus.in_process:
+        if not (url := conf[_SECTION].transport_url) and runtime.bus.in_process:
             raise SetupError("Notifications need a broker. Set transport_url.")
         conf.set_default("control_exchange", "rackwright")
         self._transport = bus.open_transport(conf, oslo_messaging.get_notification_transport, url)
@@ -74,7 +74,7 @@ class _Sender:
             "payload": sinks.payload(event),
             "timestamp": f"{event.last_at:%Y-%m-%d %H:%M:%S.%f}",
         }
-        for topic in self._conf.oslo_messaging_notifications.topics:
+        for topic in self._conf[_SECTION].topics:
             target = oslo_messaging.Target(topic=f"{topic}.{priority.lower()}")
             for envelope in _envelopes(self._conf):
                 # Not through a Notifier, which only logs that a message was lost.

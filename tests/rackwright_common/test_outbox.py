@@ -10,6 +10,7 @@ import pytest
 from rackwright_common import events, housekeeping
 from rackwright_common.db import clock
 from rackwright_common.errors import SetupError
+from rackwright_common.outbox.notifications import SINK as NOTIFICATIONS
 from rackwright_common.reconciler import tasks
 from rackwright_common.tables import events as log
 from tests.harness import servers
@@ -17,7 +18,7 @@ from tests.harness.api import H100, gpu_report
 from tests.harness.commands import command, config_of, free_port
 from tests.harness.furnished import furnish
 from tests.harness.listener import notifications
-from tests.harness.site import Site
+from tests.harness.site import Site, load_config
 from tests.harness.waiting import until
 
 NOTIFYING = "[oslo_messaging_notifications]\ndriver = messagingv2\n"
@@ -133,8 +134,19 @@ def test_a_stock_listener_gets_every_event_also_those_of_an_outage(tmp_path, bro
 
 @pytest.mark.parametrize(
     ("config", "message"),
-    [(NOTIFYING, "need a broker"), (NOTIFYING.replace("messagingv2", "log"), "is not messagingv2")],
+    [
+        (NOTIFYING, "need a broker"),
+        (NOTIFYING.replace("messagingv2", "log"), "is not messagingv2"),
+        (f"{NOTIFYING}transport_url = rabit:/\n", r"\[oslo_messaging_notifications\] transport_url is not"),
+    ],
 )
 def test_notifications_that_could_go_nowhere_stop_the_start(tmp_path, config, message):
     with pytest.raises(SetupError, match=message):
         Site(tmp_path, "", config)
+
+
+def test_asking_whether_notifications_are_on_registers_their_options_once(tmp_path, monkeypatch):
+    conf = load_config(tmp_path, "", NOTIFYING)
+    assert NOTIFICATIONS.is_on(conf)
+    monkeypatch.delattr(type(conf), "register_opts")
+    assert NOTIFICATIONS.is_on(conf)
