@@ -91,6 +91,11 @@ def load(
     return conf, [*notes, *_unknown(settings, options)]
 
 
+def located(conf: cfg.ConfigOpts, name: str) -> Path:
+    """The file that an option names. A relative path starts at the last config file's folder."""
+    return Path(conf.config_folder or ".", name)
+
+
 def _translated(settings: list[_Setting], predecessors: Predecessors, notes: list[str]) -> Iterator[_Setting]:
     for setting in settings:
         key = f"[{setting.section}] {setting.name}"

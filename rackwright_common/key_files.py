@@ -1,6 +1,5 @@
 """The file of keys that secrets are encrypted with. It has one a line, and the first is the one in use."""
 
-import fcntl
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
@@ -72,6 +71,5 @@ def ensure(path: Path) -> list[Key]:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     state_folder.create(path.parent)
-    with state_folder.lock_file(path.with_suffix(".lock")) as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with state_folder.locked(path.with_suffix(".lock")):
         yield

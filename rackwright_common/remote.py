@@ -51,10 +51,15 @@ def direct_session() -> "requests.Session":
     return session
 
 
-def root_cause(error: BaseException) -> str:
-    """The innermost reason, such as "Connection refused", without the wrappers that requests adds."""
+def innermost(error: BaseException) -> BaseException:
     while inner := error.__cause__ or error.__context__:
         error = inner
+    return error
+
+
+def root_cause(error: BaseException) -> str:
+    """The innermost reason, such as "Connection refused", without the wrappers that requests adds."""
+    error = innermost(error)
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 

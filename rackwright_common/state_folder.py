@@ -24,11 +24,19 @@ def create(folder: Path, mode: int = 0o700) -> None:
         raise SetupError(f"Cannot create the state folder {folder}: {error.strerror}.") from error
 
 
-def lock_file(path: Path) -> TextIO:
+def _lock_file(path: Path) -> TextIO:
     try:
         return path.open("a")
     except OSError as error:
         raise SetupError(f"Cannot write in the state folder {path.parent}: {error.strerror}.") from error
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait until no other thread or process holds this lock file."""
+    with _lock_file(path) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 def hand_back(folder: Path) -> None:
@@ -50,7 +58,7 @@ def hand_back(folder: Path) -> None:
 @contextmanager
 def held_alone(folder: Path, holder: str) -> Iterator[None]:
     """Keep a second `holder` out of the folder. The kernel drops the lock however the process ends."""
-    with lock_file(folder / f"{holder}.lock") as file:
+    with _lock_file(folder / f"{holder}.lock") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

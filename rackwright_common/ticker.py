@@ -4,8 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Set
 
-from rackwright_common.db.faults import TRANSIENT_ERRORS, describe
-from rackwright_common.errors import RackwrightError
+from rackwright_common.db.faults import describe, is_bug
 from rackwright_common.runtime import Runtime
 
 LOG = logging.getLogger(__name__)
@@ -26,9 +25,8 @@ def repeat(
             try:
                 action()
             except Exception as error:
-                expected = isinstance(error, (RackwrightError, *TRANSIENT_ERRORS))
                 LOG.warning(
-                    "%s runs again in %g s: %s", name, seconds, describe(error), exc_info=not expected
+                    "%s runs again in %g s: %s", name, seconds, describe(error), exc_info=is_bug(error)
                 )
 
     def hear(signals: Set[str]) -> None:

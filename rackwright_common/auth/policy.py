@@ -9,6 +9,7 @@ import yaml
 from oslo_config import cfg
 from oslo_policy import policy
 
+from rackwright_common import config_files
 from rackwright_common.auth.caller import Caller
 from rackwright_common.auth.rules import Rule
 from rackwright_common.errors import Forbidden, SetupError, did_you_mean
@@ -61,10 +62,9 @@ class Policy:
 
 
 def _policy_file(conf: cfg.ConfigOpts) -> Path | None:
-    folder = Path(conf.config_folder or ".")
     if conf.oslo_policy.policy_file:
-        return folder / str(conf.oslo_policy.policy_file)
-    beside_config = folder / "policy.yaml"
+        return config_files.located(conf, conf.oslo_policy.policy_file)
+    beside_config = config_files.located(conf, "policy.yaml")
     return beside_config if conf.config_folder and beside_config.exists() else None
 
 

@@ -10,6 +10,8 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
+from rackwright_common.errors import RackwrightError
+
 LOG = logging.getLogger(__name__)
 T = TypeVar("T")
 
@@ -35,6 +37,11 @@ _attempt: ContextVar[_Attempt | None] = ContextVar("attempt", default=None)
 def describe(error: BaseException) -> str:
     """The driver's own first line, without the statement and links that SQLAlchemy adds."""
     return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+
+
+def is_bug(error: BaseException) -> bool:
+    """Whether it is neither a refusal of ours nor the database's trouble, and so needs its traceback."""
+    return not isinstance(error, (RackwrightError, *TRANSIENT_ERRORS))
 
 
 def is_disk_full(error: BaseException) -> bool:

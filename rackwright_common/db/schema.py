@@ -1,6 +1,5 @@
 """Checking that a database is ours and current, and bringing it up to date."""
 
-import fcntl
 import logging
 import sqlite3
 import time
@@ -74,15 +73,14 @@ def upgrade(db: Database, to: str | None = None) -> bool:
     with _only_migrator(db):
         found = current(db)  # Another process may have done it meanwhile.
         if found != to:
-            _migrate(db, found, to)
+            _upgrade_from(db, found, to)
     return found != to
 
 
 @contextmanager
 def _only_migrator(db: Database) -> Iterator[None]:
     if db.is_sqlite:
-        with state_folder.lock_file(Path(f"{db}.lock")) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+        with state_folder.locked(Path(f"{db}.lock")):
             yield
         return
     with db.engine.connect() as conn:
@@ -103,7 +101,7 @@ def migrate(conn: sa.Connection, to: str) -> None:
     command.upgrade(settings, to)
 
 
-def _migrate(db: Database, found: str | None, to: str) -> None:
+def _upgrade_from(db: Database, found: str | None, to: str) -> None:
     if db.is_sqlite:
         _prepare_sqlite(db, found)
     try:

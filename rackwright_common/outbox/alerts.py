@@ -9,7 +9,7 @@ from rackwright_common.db.columns import Row
 from rackwright_common.errors import Unavailable
 from rackwright_common.logs import printable
 from rackwright_common.outbox import sinks
-from rackwright_common.remote import is_loopback
+from rackwright_common.remote import innermost, is_loopback
 from rackwright_common.runtime import Runtime
 
 _MOST_LINES, _LONGEST_LINE = 20, 500
@@ -75,8 +75,8 @@ def _line(event: Row) -> str:
 
 
 def _reason(error: BaseException) -> str:
-    while inner := error.__cause__ or error.__context__:
-        error = inner
+    """Never the error's own text, which may quote the URL."""
+    error = innermost(error)
     return getattr(error, "strerror", None) or type(error).__name__
 
 

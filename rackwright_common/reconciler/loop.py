@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Sequence, Set
 
 from rackwright_common.db import clock
-from rackwright_common.db.faults import TRANSIENT_ERRORS, describe
-from rackwright_common.errors import RackwrightError
+from rackwright_common.db.faults import TRANSIENT_ERRORS, describe, is_bug
 from rackwright_common.events import storable
 from rackwright_common.logs import caused_by, new_request_id
 from rackwright_common.reconciler import tasks
@@ -117,14 +116,13 @@ class Loop:
         except Exception as error:
             pause = min(0.25 * 2 ** min(lease.failures, 10), _LONGEST_BACKOFF)
             reason = storable(describe(error) or type(error).__name__)
-            expected = isinstance(error, (RackwrightError, *TRANSIENT_ERRORS))
             LOG.warning(
                 "%s %s runs again in %g s: %s",
                 lease.kind,
                 lease.subject,
                 pause,
                 reason,
-                exc_info=not expected,
+                exc_info=is_bug(error),
             )
             return Again(pause), reason
         return outcome, None

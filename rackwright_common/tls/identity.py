@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from rackwright_common import state_folder
+from rackwright_common import config_files, state_folder
 from rackwright_common.atomic_files import write_atomically
 from rackwright_common.errors import SetupError
 from rackwright_common.runtime import Runtime
@@ -33,7 +33,7 @@ class Identity:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, conf = runtime, runtime.conf
         self._cert, self._key, self._ca = (
-            Path(conf.config_folder or ".", name) if name else None
+            config_files.located(conf, name) if name else None
             for name in (conf.ssl.cert_file, conf.ssl.key_file, conf.ssl.ca_file)
         )
         if (self._key or self._ca) and not self._cert:
@@ -57,18 +57,14 @@ class Identity:
         """What clients are to trust, in PEM. None if it is whatever their system trusts."""
         if not self._cert:
             return self._private.pem
-        if self._ca and not (found := pins.certificates(read_text(self._ca))):
-            raise SetupError(f"[ssl] ca_file: {self._ca} holds no certificate in PEM.")
-        return pins.as_pem(found) if self._ca else None
+        return _certificates_in(self._ca, "ca_file") if self._ca else None
 
     def authority_for_hosts(self) -> str | None:
         """As `authority`, unless hosts see a reverse proxy's certificate."""
         conf = self._runtime.conf
         if (name := conf.ssl.proxy_ca_file) in (None, "", "system"):
             return None if name else self.authority()
-        if not (found := pins.certificates(read_text(path := Path(conf.config_folder or ".", name)))):
-            raise SetupError(f"[ssl] proxy_ca_file: {path} holds no certificate in PEM.")
-        return pins.as_pem(found)
+        return _certificates_in(config_files.located(conf, name), "proxy_ca_file")
 
     def authority_file(self) -> Path | None:
         """For clients, who may meet our own certificate or a proxy's."""
@@ -120,8 +116,7 @@ class Identity:
 
     def _load(self) -> ssl.SSLContext:
         context, key = _server_context(), self._key or self._cert
-        if not pins.certificates(read_text(Path(str(self._cert)))):
-            raise SetupError(f"[ssl] cert_file: {self._cert} holds no certificate in PEM.")
+        _certificates_in(Path(str(self._cert)), "cert_file")
         if "PRIVATE KEY-----" not in read_text(Path(str(key))):
             raise SetupError(f"[ssl] key_file: {key} holds no private key in PEM.")
         try:
@@ -130,6 +125,12 @@ class Identity:
             why = "is not the key of that certificate" if "MISMATCH" in str(error) else "needs a passphrase"
             raise SetupError(f"[ssl] {self._cert} cannot be used: {key} {why}, or is damaged.") from None
         return context
+
+
+def _certificates_in(path: Path, option: str) -> str:
+    if not (found := pins.certificates(read_text(path))):
+        raise SetupError(f"[ssl] {option}: {path} holds no certificate in PEM.")
+    return pins.as_pem(found)
 
 
 def _server_context() -> ssl.SSLContext:
