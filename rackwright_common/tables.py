@@ -1,4 +1,4 @@
-"""Tables for users, credentials, processes, tasks and events."""
+"""Tables for users, credentials, keys, processes, tasks, leases and events."""
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, Table
 

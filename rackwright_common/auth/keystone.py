@@ -44,13 +44,13 @@ class Keystone:
                 f"auth_strategy keystone needs [{SECTION}] auth_type, auth_url and a service user."
             )
 
-    def identify(self, headers: Mapping[str, str], path: str) -> Caller:
+    def identify(self, headers: Mapping[str, str], request_line: str) -> Caller:
         """Only the tokens are passed on, so no header of the client's can pose as the middleware's answer."""
         from keystoneauth1 import exceptions
         from webob import Request
 
         request = Request.blank("/", headers={name: headers[name] for name in _PASSED_ON if name in headers})
-        request.method, _, request.path_info = path.encode().decode("latin-1").partition(" ")
+        request.method, _, request.path_info = request_line.encode().decode("latin-1").partition(" ")
         try:
             status = request.get_response(self._middleware, catch_exc_info=True).status_code
         except exceptions.ClientException:
@@ -65,10 +65,8 @@ class Keystone:
                 f"The token cannot be checked: Keystone is away, or refuses the user in [{SECTION}].",
                 headers={"Retry-After": "5"},
             )
-        user, service = (
-            request.environ["keystone.token_auth"].user,
-            request.environ["keystone.token_auth"].service,
-        )
+        checked = request.environ["keystone.token_auth"]
+        user, service = checked.user, checked.service
         return Caller(
             name=user.username,
             user_id=user.user_id,

@@ -26,10 +26,8 @@ class PasswordCheck:
         self._turns = threading.Semaphore(2)
 
     def user_for(self, password: str, address: str, *, name: str | None, user_id: str | None) -> Row:
-        pair, whole_address = (
-            secret_values.digest(f"{address} {user_id or name}"),
-            secret_values.digest(address),
-        )
+        pair = secret_values.digest(f"{address} {user_id or name}")
+        whole_address = secret_values.digest(address)
         allowed = self._conf.security_compliance.lockout_failure_attempts
         with self._turns:
             with self._db.read() as conn:

@@ -41,9 +41,9 @@ def upserting(
 
 
 @contextmanager
-def or_conflict(message: str, *, code: str = "duplicate") -> Iterator[None]:
+def or_conflict(message: str) -> Iterator[None]:
     """Turn a broken constraint into a 409. The transaction cannot go on afterwards."""
     try:
         yield
     except sa.exc.IntegrityError:
-        raise Conflict(message, code=code) from None
+        raise Conflict(message, code="duplicate") from None

@@ -77,9 +77,8 @@ class Link:
                 url,
                 body=body,
                 headers={"X-Auth-Token": self._credential, **headers},
-                timeout=urllib3.Timeout(
-                    connect=30 if body else 10, read=timeout
-                ),  # Sending counts as connecting.
+                # Sending counts as connecting.
+                timeout=urllib3.Timeout(connect=30 if body else 10, read=timeout),
                 redirect=False,
                 preload_content=False,
             ) as response:

@@ -94,10 +94,8 @@ def _sentence(problem: pydantic_core.ErrorDetails, known: Sequence[str]) -> str:
     match problem["type"]:
         case "extra_forbidden":
             name = str(problem["loc"][-1])
-            others, outer = (
-                {each.rpartition(".")[2] for each in known} - {name},
-                sorted({each for each in known if "." not in each}),
-            )
+            others = {each.rpartition(".")[2] for each in known} - {name}
+            outer = sorted({each for each in known if "." not in each})
             choices = f" There are: {', '.join(outer)}." if outer and len(problem["loc"]) == 1 else ""
             return f"{place}: this field is not supported.{did_you_mean(name, sorted(others)) or choices}"
         case "missing":

@@ -54,7 +54,12 @@ class Sink:
 
     def awaits(self) -> sa.ColumnElement[bool]:
         """Whether an event has yet to be sent here."""
-        return log.c.unsent.in_([self.mark.value, events.Unsent.ALL.value]) & self._is_since_start()
+        return log.c.unsent.in_(self._marks) & self._is_since_start()
+
+    @property
+    def _marks(self) -> tuple[int, int]:
+        """The values of `unsent` that include this sink."""
+        return self.mark.value, events.Unsent.ALL.value
 
     def _is_since_start(self) -> sa.ColumnElement[bool]:
         start = sa.select(event_sinks.c.after_id).filter_by(name=self.name).scalar_subquery()
@@ -64,11 +69,11 @@ class Sink:
         if not self.is_on(run.runtime.conf):
             return Done()
         query = sa.select(log).where(self._is_since_start()).order_by(log.c.id).limit(_BATCH)
-        with (
-            run.runtime.db.read() as conn
-        ):  # Asked one by one, each value's rows come in order from the index.
-            marks = self.mark.value, events.Unsent.ALL.value
-            found = {row.id: row for mark in marks for row in conn.execute(query.filter_by(unsent=mark))}
+        with run.runtime.db.read() as conn:
+            # Asked one by one, each value's rows come in order from the index.
+            found = {
+                row.id: row for mark in self._marks for row in conn.execute(query.filter_by(unsent=mark))
+            }
         if not (rows := [found[number] for number in sorted(found)[:_BATCH]]):
             return Again(min(run.runtime.conf.reconciler.poll_interval, 1.0))
         run.renew(before_action=2 * TIMEOUT)
