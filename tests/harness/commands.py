@@ -15,6 +15,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+import requests
 
 from rackwright.cli.main import main
 from tests.harness.waiting import until
@@ -102,6 +103,16 @@ class Daemon:
             return found
 
         return until(said, limit=120)
+
+    def answers(self, ask):
+        """Wait until `ask` reaches it and returns something."""
+
+        def answered():
+            assert self.process.poll() is None, self.output
+            with suppress(requests.ConnectionError):
+                return ask()
+
+        until(answered, limit=180)
 
     @property
     def url(self):

@@ -3,12 +3,9 @@
 from contextlib import contextmanager, suppress
 
 import psutil
-import pytest
-import requests
 
 from tests.harness.api import Http
-from tests.harness.commands import ROOT, Daemon, free_port, run
-from tests.harness.waiting import until
+from tests.harness.commands import Daemon, free_port, peer, run
 
 HOOKS = (
     "ramdisk-error,validate-interfaces,ports,architecture,memory,cpus,root-device,boot-mode,cpu-capabilities,"
@@ -54,28 +51,18 @@ lock_path = {folder}
 @contextmanager
 def ironic(folder, database_url):
     """Gives a client of it, and its process."""
-    programs, port = ROOT / ".venv-ironic/bin", free_port()
-    if not (programs / "ironic").exists():
-        pytest.skip("Ironic is not installed. Run make test-all.")
+    program, port = peer("ironic", "ironic"), free_port()
     folder.mkdir()
     database = database_url.replace("postgresql://", "postgresql+psycopg2://")
     config = folder / "ironic.conf"
     config.write_text(
         CONFIG.format(folder=folder, port=port, rpc_port=free_port(), database=database, hooks=HOOKS)
     )
-    run([programs / "ironic-dbsync", "--config-file", config, "create_schema"])
-    daemon, api = (
-        Daemon(folder / "log", [programs / "ironic", "--config-file", config]),
-        Http(f"http://127.0.0.1:{port}"),
-    )
-
-    def ready():
-        assert daemon.process.poll() is None, daemon.output
-        with suppress(requests.ConnectionError):
-            return api.get("/v1/drivers")["drivers"]
-
+    run([peer("ironic-dbsync", "ironic"), "--config-file", config, "create_schema"])
+    daemon = Daemon(folder / "log", [program, "--config-file", config])
+    api = Http(f"http://127.0.0.1:{port}")
     try:
-        until(ready, limit=180)
+        daemon.answers(lambda: api.get("/v1/drivers")["drivers"])
         yield api, daemon.process
     finally:
         family = (

@@ -1,12 +1,9 @@
 """A real Placement, from its own environment, on loopback."""
 
-from contextlib import contextmanager, suppress
-
-import requests
+from contextlib import contextmanager
 
 from tests.harness.api import Http
 from tests.harness.commands import Daemon, free_port, peer
-from tests.harness.waiting import until
 
 CONFIG = """[api]
 auth_strategy = noauth2
@@ -35,14 +32,8 @@ def placement(folder, database_url, config=""):
     options += ["--env", f"OS_PLACEMENT_CONFIG_DIR={folder}"]
     daemon = Daemon(folder / "log", [program, *options, "placement.wsgi.api:application"])
     api = Http(f"http://127.0.0.1:{port}", "admin")
-
-    def ready():
-        assert daemon.process.poll() is None, daemon.output
-        with suppress(requests.ConnectionError):
-            return api.get("/traits", headers={"OpenStack-API-Version": "placement 1.39"})
-
     try:
-        until(ready, limit=180)
+        daemon.answers(lambda: api.get("/traits", headers={"OpenStack-API-Version": "placement 1.39"}))
         yield api, daemon.process
     finally:
         daemon.stop()

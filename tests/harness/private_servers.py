@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from kombu import Connection
 
 from tests.harness.commands import free_port
-from tests.harness.servers import DRIVERS
+from tests.harness.servers import connect
 from tests.harness.waiting import until
 
 PASSWORD = "hush-of-the-server"
@@ -87,11 +87,8 @@ class _Server:
 
 class _Database(_Server):
     def answers(self):
-        engine = sa.create_engine(
-            sa.make_url(self.url).set(drivername=DRIVERS[self.kind]), poolclass=sa.NullPool
-        )
         try:
-            engine.connect().close()
+            connect(self.kind, self.url).close()
         except sa.exc.OperationalError:
             return False
         return True

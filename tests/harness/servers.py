@@ -23,7 +23,7 @@ ADMIN_URLS = {
     "mariadb": os.environ.get("RACKWRIGHT_TEST_MARIADB", "mysql://root@127.0.0.1/mysql"),
 }
 _RABBITMQCTL = shutil.which("rabbitmqctl", path=f"{os.environ['PATH']}:/usr/sbin")
-DRIVERS = {"postgresql": "postgresql+psycopg", "mariadb": "mysql+pymysql"}
+_DRIVERS = {"postgresql": "postgresql+psycopg", "mariadb": "mysql+pymysql"}
 
 
 def unique_name():
@@ -47,15 +47,15 @@ def database(kind, folder, *, migrated=False):
                 _SPARE[kind].append(lent)
 
 
-def _connect(kind, url):
-    url = sa.make_url(url).set(drivername=DRIVERS[kind])
+def connect(kind, url):
+    url = sa.make_url(url).set(drivername=_DRIVERS[kind])
     return sa.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool).connect()
 
 
 @contextmanager
 def _new(kind):
     try:
-        admin, name = _connect(kind, ADMIN_URLS[kind]), unique_name()
+        admin, name = connect(kind, ADMIN_URLS[kind]), unique_name()
     except (ImportError, sa.exc.OperationalError) as error:
         pytest.skip(f"{kind} is not available: {error}")
     with admin:
@@ -75,7 +75,7 @@ class _Migrated:
             closing(Database(load_config(Path(name), self.url))) as db,
         ):
             schema.upgrade(db)
-        self._conn = conn = kept.enter_context(_connect(kind, self.url))
+        self._conn = conn = kept.enter_context(connect(kind, self.url))
         self._tables = [*metadata.sorted_tables, sa.table(schema.VERSION_TABLE, sa.column("version_num"))]
         self._seeds = {each: conn.execute(sa.select(each)).mappings().all() for each in self._used()}
         self._shape = self._columns()
