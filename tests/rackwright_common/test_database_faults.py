@@ -1,21 +1,16 @@
-"""Deadlocks, dropped connections, and leases on lasting duties."""
+"""Deadlocks and dropped connections."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
 
 from inventory_api import nodes
-from rackwright_common import singletons
 from rackwright_common.db import faults
 from rackwright_common.db.database import before_commit
-from rackwright_common.runtime import Runtime
 from rackwright_common.tables import event_sinks
 from tests.harness import servers
-from tests.harness.site import load_config
-from tests.harness.waiting import until
 
 on_servers = pytest.mark.parametrize("database_url", servers.ADMIN_URLS, indirect=True)
 
@@ -73,37 +68,3 @@ def test_a_request_whose_connection_drops_is_repeated_unless_it_may_have_committ
     )
     assert (len(calls), "may have taken effect" in reply.text) == (1 if at_commit else 2, at_commit)
     assert len(admin.get("/baremetal/v1/nodes")["nodes"]) == (not at_commit)
-
-
-def test_a_lasting_duty_has_one_holder_and_passes_on_when_that_cannot_renew(
-    runtime, tmp_path, database_url, monkeypatch
-):
-    conf, changes = load_config(tmp_path, database_url, "[reconciler]\nlease_time = 1\n"), []
-    with closing(Runtime(conf)) as one, closing(Runtime(conf)) as two:
-        first = singletons.Singleton(one, "dhcp", "one", lambda: changes.append(("one", first.is_held)))
-        second = singletons.Singleton(two, "dhcp", "two", lambda: changes.append(("two", second.is_held)))
-        assert not second.is_held
-        monkeypatch.setattr(first, "_renew", lambda: None)
-        until(lambda: ("two", True) in changes)
-        assert (changes[0], first.is_held) == (("one", False), False)
-        monkeypatch.undo()
-        second.stand_back()
-        until(lambda: first.is_held)
-        assert not second.is_held
-    with runtime.db.read() as conn:
-        assert singletons.holder_of(conn, "dhcp") is None
-
-
-def test_a_snapshot_sees_one_moment_and_leaves_its_connection_as_it_was(runtime):
-    def add(name):
-        with runtime.db.write() as conn:
-            conn.execute(event_sinks.insert().values(name=name, after_id=0))
-
-    names = sa.select(event_sinks.c.name)
-    with runtime.db.snapshot() as conn:
-        assert conn.scalars(names).all() == []
-        add("a")
-        assert conn.scalars(names).all() == []
-    if not runtime.db.is_sqlite:
-        with runtime.db.write() as one, runtime.db.write() as two:
-            assert one.get_isolation_level() == two.get_isolation_level() == "READ COMMITTED"

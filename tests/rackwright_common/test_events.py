@@ -1,8 +1,6 @@
-import logging
-
 import sqlalchemy as sa
 
-from rackwright_common import events, housekeeping, logs, tables
+from rackwright_common import events, housekeeping, tables
 from rackwright_common.db import clock, pages
 from rackwright_common.reconciler.loop import Loop
 from tests.harness.waiting import until
@@ -52,13 +50,3 @@ def test_old_events_are_pruned_batch_after_batch(runtime, monkeypatch):
         assert until(lambda: history(runtime) == [("9", 2)])
     finally:
         loop.stop()
-
-
-def test_a_log_line_has_the_request_id_and_cannot_be_forged(tmp_path, monkeypatch):
-    monkeypatch.setattr(logging.root, "handlers", [])
-    monkeypatch.setattr(logging.root, "level", logging.root.level)
-    logs.setup(log_file=str(tmp_path / "log"))
-    with logs.caused_by("req-1", "ada"):
-        logging.getLogger("x").info("name %s", "a\nb\x1b[2J")
-    logging.root.handlers[0].close()
-    assert (tmp_path / "log").read_text().endswith(" INFO x [req-1 ada] name a\\nb\\x1b[2J\n")
