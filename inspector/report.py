@@ -8,6 +8,7 @@ from pydantic_core import PydanticUseDefault
 
 from accel_agent.pci import discovery
 from accel_agent.pci.model import Kind, PciFunction
+from inventory_api import root_disks
 from inventory_api.signals import Signals, ip_address, own_mac, serial_number
 from rackwright_common.http.models import LenientInput
 
@@ -76,19 +77,8 @@ class Memory(_Part):
     physical_mb: Quantity = 0
 
 
-class Disk(_Part):
-    name: str = ""
-    size: Quantity = 0
-    model: str = ""
-    vendor: str = ""
-    serial: str = ""
-    wwn: str = ""
-    wwn_with_extension: str = ""
-    wwn_vendor_extension: str = ""
-    rotational: bool | None = None
-    hctl: str = ""
-    by_path: str = ""
-    tran: str = ""
+class Disk(_Part, root_disks.Disk):
+    pass
 
 
 class Firmware(_Part):

@@ -1,42 +1,51 @@
 """Which disk a machine's system goes on. Inspection and deploy choose alike."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote
 
+from pydantic import Field
+
 from rackwright_common.errors import Invalid
+from rackwright_common.http.models import LenientInput
 
 GIB = 2**30
-HINTS = (
-    *("name", "size", "model", "vendor", "serial", "wwn", "wwn_with_extension", "wwn_vendor_extension"),
-    *("rotational", "hctl", "by_path", "tran"),
-)
 
 
-class Described(Protocol):
-    """It has an attribute for each hint."""
+class Disk(LenientInput):
+    """As ironic-python-agent lists it. Each field is also a hint."""
 
-    name: str
-    size: int
-    serial: str
+    name: str = ""
+    size: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    model: str = ""
+    vendor: str = ""
+    serial: str = ""
+    wwn: str = ""
+    wwn_with_extension: str = ""
+    wwn_vendor_extension: str = ""
+    rotational: bool | None = None
+    hctl: str = ""
+    by_path: str = ""
+    tran: str = ""
 
 
-Disk = TypeVar("Disk", bound=Described)
+AnyDisk = TypeVar("AnyDisk", bound=Disk)
+_HINTS = tuple(Disk.model_fields)
 
 
-def by_hints(disks: Sequence[Disk], hints: object, where: str) -> Disk:
+def by_hints(disks: Sequence[AnyDisk], hints: object, where: str) -> AnyDisk:
     """The first that fits. `where` names the hints in errors."""
     if chosen := next((disk for disk in disks if fits(disk, hints, where)), None):
         return chosen
     raise Invalid(f"No disk fits the root_device hints {hints} in {where}. The machine has: {listed(disks)}.")
 
 
-def by_default(disks: Sequence[Disk]) -> Disk | None:
+def by_default(disks: Sequence[AnyDisk]) -> AnyDisk | None:
     """As the ramdisk itself would."""
     return min((disk for disk in disks if disk.size >= 4 * GIB), key=lambda d: (d.size, d.name), default=None)
 
 
-def listed(disks: Sequence[Described]) -> str:
+def listed(disks: Sequence[Disk]) -> str:
     described = (f"{disk.name} ({disk.size // GIB} GiB, serial {disk.serial or '-'})" for disk in disks[:20])
     return ", ".join(described) or "none"
 
@@ -46,13 +55,13 @@ def check(hints: object, where: str) -> None:
         _matches(name, {"size": GIB, "rotational": False}.get(name, "text"), hint, where)
 
 
-def fits(disk: Described, hints: object, where: str) -> bool:
+def fits(disk: Disk, hints: object, where: str) -> bool:
     return all(_matches(name, getattr(disk, name), hint, where) for name, hint in _items(hints, where))
 
 
 def _items(hints: object, where: str) -> list[tuple[str, str]]:
-    if not isinstance(hints, dict) or not hints.keys() <= set(HINTS):
-        raise Invalid(f"{where} must be an object with keys among {', '.join(HINTS)}.")
+    if not isinstance(hints, dict) or not hints.keys() <= set(_HINTS):
+        raise Invalid(f"{where} must be an object with keys among {', '.join(_HINTS)}.")
     return [(name, str(hint).strip()) for name, hint in hints.items()]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 import sqlalchemy as sa
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from inventory_api import identity, nodes, root_disks
 from inventory_api.deploying.image_sources import Source
@@ -26,19 +26,17 @@ def _text(value: object) -> str:
 _Text = Annotated[str, BeforeValidator(_text)]
 
 
-class Disk(LenientInput):
-    name: _Text
-    size: Annotated[int, BeforeValidator(lambda value: value or 0)] = 0
-    model: _Text = ""
-    vendor: _Text = ""
-    serial: _Text = ""
-    wwn: _Text = ""
-    wwn_with_extension: _Text = ""
-    wwn_vendor_extension: _Text = ""
-    rotational: bool | None = None
-    hctl: _Text = ""
-    by_path: _Text = ""
-    tran: _Text = ""
+class Disk(root_disks.Disk):
+    """An inspection passes over a malformed disk. Here it stops the work, since it may be one to skip."""
+
+    name: str
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _cleaned(cls, value: object, info: ValidationInfo) -> object:
+        if info.field_name == "size":
+            return value or 0
+        return value if info.field_name == "rotational" else _text(value)
 
 
 class _Interface(LenientInput):
