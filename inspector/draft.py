@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from inspector.findings import Findings
-from inventory_api import drivers, nodes, ports
+from inventory_api import capabilities, drivers, nodes, ports
 from rackwright_common.db.columns import Row
 from rackwright_common.events import Level
 
@@ -86,7 +86,7 @@ def start(node: Row, present: Mapping[str, Row], found: Findings, terms: Terms) 
     fields = copy.deepcopy(fields_of(node))
     old = fields["properties"]
     fields["properties"] = properties = _merged(old, found.properties, terms.overwrite)
-    set_capabilities(properties, _merged(capabilities_of(old), found.capabilities, terms.overwrite))
+    capabilities.put(properties, _merged(capabilities.of(old), found.capabilities, terms.overwrite))
     kept = set(node.traits) - set(node.inspected_traits if terms.overwrite else ())
     # Accelerators' traits begin with CUSTOM_, so they are the last to be left out.
     new, room = sorted(found.traits - kept), max(nodes.MOST_TRAITS - len(kept), 0)
@@ -97,20 +97,6 @@ def start(node: Row, present: Mapping[str, Row], found: Findings, terms: Terms) 
     fields["traits"] = sorted({*kept, *new[:room]})
     wanted = _ports(present, found, terms)
     return Draft(fields, wanted, found.raw.get("inventory"), found.plugin_data, found.warnings)
-
-
-def capabilities_of(properties: Mapping[str, Any]) -> dict[str, Any]:
-    if isinstance(value := properties.get("capabilities"), dict):
-        return dict(value)
-    pairs = (entry.partition(":") for entry in str(value or "").split(","))
-    return {name.strip(): setting.strip() for name, _, setting in pairs if name.strip()}
-
-
-def set_capabilities(properties: dict[str, Any], capabilities: Mapping[str, Any]) -> None:
-    if capabilities or "capabilities" in properties:
-        properties["capabilities"] = ",".join(
-            f"{name}:{value}" for name, value in sorted(capabilities.items())
-        )
 
 
 def _merged(old: Mapping[str, Any], new: Mapping[str, Any], overwrite: bool) -> dict[str, Any]:

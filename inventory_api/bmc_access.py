@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 from oslo_config import cfg
 
-from inventory_api import drivers, node_secrets
+from inventory_api import capabilities, drivers, node_secrets
 from inventory_api.drivers.interface import Bmc
 from inventory_api.signals import host_of, ip_address
 from rackwright_common.db import faults
@@ -55,7 +55,5 @@ def connected(runtime: Runtime, node: Row) -> Iterator[Bmc | None]:
 
 
 def boots_with_uefi(conf: cfg.ConfigOpts, node: Row) -> bool:
-    capabilities = node.properties.get("capabilities")
-    text = str(capabilities.get("boot_mode") if isinstance(capabilities, dict) else capabilities)
-    told = [mode for mode in ("uefi", "bios") if text == mode or f"boot_mode:{mode}" in text.replace(" ", "")]
-    return bool((told or [conf.deploy.default_boot_mode])[0] == "uefi")
+    told = capabilities.of(node.properties).get("boot_mode")
+    return bool((told if told in ("uefi", "bios") else conf.deploy.default_boot_mode) == "uefi")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from inspector.draft import Draft, capabilities_of, set_capabilities
+from inspector.draft import Draft
 from inspector.findings import InspectionFailed
 from inspector.rules import deploys
-from inventory_api import drivers, nodes
+from inventory_api import capabilities, drivers, nodes
 from inventory_api.signals import mac_address
 from rackwright_common.errors import Invalid
 from rackwright_common.events import Level
@@ -83,10 +83,9 @@ def _set_attribute(draft: Draft, path: Any, value: Any, reset_interfaces: Any = 
 def _set_capability(draft: Draft, name: Any, value: Any = None) -> None:
     if re.search("[,:]", str(name)) or "," in str(value):  # It would set another capability.
         raise Invalid("a capability's name may hold no comma or colon, and its value no comma.")
-    capabilities = capabilities_of(draft.node["properties"]) | {str(name): value}
-    set_capabilities(
-        draft.node["properties"], {key: each for key, each in capabilities.items() if each is not None}
-    )
+    properties = draft.node["properties"]
+    wanted = capabilities.of(properties) | {str(name): value}
+    capabilities.put(properties, {key: each for key, each in wanted.items() if each is not None})
 
 
 def _add_trait(draft: Draft, name: Any) -> None:

@@ -43,6 +43,14 @@ def test_a_gpu_servers_report_gives_properties_traits_ports_and_plugin_data(disc
     )
 
 
+@pytest.mark.parametrize(("before", "after"), [({"fpga": 2}, "fpga:0"), ("old_fpga:2", "old_fpga:2")])
+def test_only_a_count_that_the_node_had_falls_to_zero(discovering, number, before, after):
+    discovering.admin.awaiting(extra={"serial_number": f"SN-{number}"}, properties={"capabilities": before})
+    with discovering.options("pci_devices", alias=['{"vendor_id": "1", "product_id": "2", "name": "fpga"}']):
+        found = discovering.call_back(report(number))["properties"]["capabilities"]
+    assert [each for each in found.split(",") if "fpga" in each] == [after]
+
+
 def test_a_trait_goes_with_its_hardware_and_the_operators_stays(discovering, number):
     node = discovering.call_back(report(number))
     discovering.admin.put(f"/baremetal/v1/nodes/{node['uuid']}/traits/CUSTOM_MINE")
