@@ -32,6 +32,7 @@ def _set_ramdisk_boot(work: Work) -> Outcome:
 
 
 def _start_ramdisk(work: Work) -> Outcome:
+    _refuse_in_maintenance(work)
     has_booted = work.node.agent_token_digest is not None
     timeout = work.conf.api.ramdisk_heartbeat_timeout if has_booted else boot_timeout(work)
     return work.reach_power(
@@ -40,6 +41,7 @@ def _start_ramdisk(work: Work) -> Outcome:
 
 
 def _power_off(work: Work) -> Outcome:
+    _refuse_in_maintenance(work)
     return work.reach_power(Power.OFF, lambda conn, seen: plans.go_on(conn, work.node, **seen))
 
 
@@ -60,7 +62,14 @@ def _set_disk_boot(work: Work) -> Outcome:
 
 
 def _start_system(work: Work) -> Outcome:
+    _refuse_in_maintenance(work)
     return work.reach_power(Power.ON, lambda conn, seen: plans.go_on(conn, work.node, **seen))
+
+
+def _refuse_in_maintenance(work: Work) -> None:
+    """Someone may have their hands in the machine. Once the BMC has been asked, the step only watches."""
+    if work.node.deadline is None:
+        guards.refuse_in_maintenance(work.node)
 
 
 HANDLERS: dict[Step, Callable[[Work], Outcome]] = {

@@ -190,6 +190,7 @@ def _fetch_logs(work: Work) -> Outcome:
 
 def _leave_ramdisk(work: Work) -> Outcome:
     """With no BMC, the ramdisk must end itself, and may be gone before it has answered."""
+    guards.refuse_in_maintenance(work.node)
     is_deploy = work.node.provision_state in DEPLOYING
     with suppress(Silence):
         commands.ramdisk_of(work).send("standby.run_image" if is_deploy else "standby.power_off", {})

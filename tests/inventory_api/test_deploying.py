@@ -187,6 +187,16 @@ def test_the_step_that_destroys_checks_again(admin, machine, verb):
     assert ("Wrong rack!" in node["last_error"], machine.disk.history) == (True, [])
 
 
+def test_maintenance_that_begins_during_the_write_leaves_the_power_alone(admin, machine):
+    machine.behaviour.around_work = hold = Hold(WRITE)
+    order(admin, machine.name)
+    with hold.meanwhile():
+        change(admin, machine.name, maintenance=True, maintenance_reason="Hands inside!")
+    error = admin.node_in(machine.name, "deploy failed")["last_error"]
+    assert f"'power off' failed: Node {machine.name} is in maintenance: Hands inside!" in error
+    assert machine.bmc.commands == ["Pxe", "On"]
+
+
 def test_nothing_is_erased_on_a_protected_or_adopted_node(admin, machine):
     name = machine.name
     deploy(admin, name)
