@@ -56,11 +56,20 @@ def run(runtime: Runtime, ident: str, given: Sequence[engine.Rule], rule_uuid: s
         {"path": path, "before": old, "after": MASK if hide or SECRET_KEY.search(path) else new}
         for path, old, new in ([] if failure else _differences("", before, _changeable(draft)))
     ]
-    wish = deploys.wish(draft, work.found.report.signals)
-    notes = [*draft.warnings, *(message for _, message in draft.messages)]
-    notes += [f"If newly discovered, it would be deployed for its {wish.allowed_by}."] if wish else []
-    notes += [f"It would call {urlsplit(request['url']).netloc}." for request in draft.calls]
+    sequels = [] if failure else _sequels(runtime, work)
+    notes = [*draft.warnings, *(message for _, message in draft.messages), *sequels]
     return {"rules": verdicts, "changes": changes, "notes": notes, "failure": failure}
+
+
+def _sequels(runtime: Runtime, work: inspection.Inspection) -> list[str]:
+    """What would follow an inspection that succeeds."""
+    notes = []
+    if wish := deploys.wish(work.draft, work.found.report.signals):
+        notes.append(f"If newly discovered, it would be deployed for its {wish.allowed_by}.")
+    with runtime.db.read() as conn:
+        obstacles = deploys.obstacles(conn, runtime.state_path, work.draft)
+        notes += [f"A deploy could not start now. {each}" for each in obstacles]
+    return notes + [f"It would call {urlsplit(request['url']).netloc}." for request in work.draft.calls]
 
 
 def _changeable(draft: Draft) -> dict[str, Any]:

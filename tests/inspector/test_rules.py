@@ -131,6 +131,29 @@ def test_what_a_machine_says_is_never_filled_in_again(tried):
     assert outcome["notes"] == ["A rule's set-attribute was skipped, because inventory.absent is missing."]
 
 
+@pytest.mark.parametrize(
+    ("terms", "reason"),
+    [
+        ({"image": "gone"}, "there is no image gone"),
+        ({"image": "http://127.0.0.1:1/a.raw", "checksum": "0" * 64, "aggregates": ["x"]}, "no aggregate x"),
+    ],
+)
+def test_a_dry_run_says_what_a_deploy_would_lack(tried, terms, reason):
+    for listed in ("SN-1", "SN-2"):
+        notes = tried({"actions": [{"op": "deploy", "args": terms | {"allow": [listed]}}]})["notes"]
+        assert reason in notes[-1]
+
+
+def test_a_dry_run_that_fails_promises_no_deploy_and_no_call(tried):
+    actions = [
+        {"op": "deploy", "args": ["linux", ["SN-1"]]},
+        {"op": "api-call", "args": ["http://127.0.0.1:1/"]},
+        {"op": "fail", "args": ["no"]},
+    ]
+    outcome = tried({"actions": actions})
+    assert (outcome["failure"][:9], outcome["notes"]) == ("no (rule ", [])
+
+
 def test_every_action_in_both_dialects_in_order_of_priority(discovering, number):
     steps = [
         ("set-attribute", "/name", "r-{inventory[system_vendor][serial_number]}"),
