@@ -97,9 +97,7 @@ def _for_node(
     still_new = node.provision_state == Provision.ENROLL and node.driver_internal_info.get("auto_discovered")
     if still_new and not node.inspection_error:  # It has booted again, and is told that it is known.
         return node
-    return NotFound(
-        f"{callback} matches no one node that is waiting for one. {_SEE_EVENTS}", code="no_waiting_node"
-    )
+    return _unawaited(callback)
 
 
 def _other_hardware(conn: sa.Connection, node: Row, callback: Callback) -> str:
@@ -137,6 +135,11 @@ def _unknown(conn: sa.Connection, callback: Callback, found: Match, siblings: li
         return Invalid(
             f"inventory: this field is required, as a JSON object.{f' The error was: {error}' * bool(error)}"
         )
+    return _unawaited(callback)
+
+
+def _unawaited(callback: Callback) -> NotFound:
+    """One answer for a known machine and an unknown one, since the sender is a stranger."""
     return NotFound(
         f"{callback} matches no one node that is waiting for one. {_SEE_EVENTS}", code="no_waiting_node"
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from inventory_api import nodes, offers
+from inventory_api import drivers, nodes, offers
 from inventory_api.records import Records
 from inventory_api.states import Provision
 from inventory_api.tables import node_allocations
@@ -105,7 +105,7 @@ _FREE: dict[str, Callable[[Row], object]] = {
     "are not available": lambda node: node.provision_state == Provision.AVAILABLE,
     "are in maintenance or retired": lambda node: not (node.maintenance or node.retired),
     "already have an instance": lambda node: not node.instance_uuid,
-    "have an unknown power state": lambda node: node.power_state or node.driver == "manual-management",
+    "have an unknown power state": lambda node: node.power_state or node.driver == drivers.MANUAL,
 }
 
 

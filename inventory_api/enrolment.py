@@ -11,7 +11,7 @@ from inventory_api.signals import Signals, host_of
 from inventory_api.states import Provision
 from rackwright_common import events
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Conflict, Forbidden, Invalid
+from rackwright_common.errors import Conflict, Invalid
 from scheduler import hosts
 from scheduler.ledger import stamps
 
@@ -78,9 +78,8 @@ def edit(
 
 def delete(conn: sa.Connection, node: Row) -> None:
     nodes.refuse_if_busy(node)
+    nodes.refuse_if_protected(node)
     name = nodes.label(node)
-    if node.protected:
-        raise Forbidden(f"Node {name} is protected: {node.protected_reason or 'no reason was given.'}")
     if node.host_uuid:
         raise Conflict(f"Node {name} runs the host {hosts.get(conn, node.host_uuid).name}, so it must stay.")
     if node.provision_state == Provision.ACTIVE and not node.maintenance:
@@ -96,13 +95,8 @@ def delete(conn: sa.Connection, node: Row) -> None:
 
 
 def set_traits(conn: sa.Connection, node: Row, traits: Collection[str]) -> None:
-    if len(traits := sorted(set(traits))) > nodes.MOST_TRAITS:
-        raise Invalid(f"traits: a node has at most {nodes.MOST_TRAITS}.")
-    edit(
-        conn,
-        node,
-        {"traits": traits, "inspected_traits": [each for each in node.inspected_traits if each in traits]},
-    )
+    inspected = [each for each in node.inspected_traits if each in traits]
+    edit(conn, node, {"traits": nodes.checked_traits(traits), "inspected_traits": inspected})
 
 
 def _refuse_untimely(conn: sa.Connection, node: Row, changed: Mapping[str, Any]) -> None:

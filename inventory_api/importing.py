@@ -101,9 +101,7 @@ class _Batch:
         if entry.chassis and not chassis.RECORDS.find(conn, entry.chassis["uuid"]):
             chassis.RECORDS.insert(conn, entry.chassis)
         fields = _merged(self._runtime.vault, before, given := _for_driver(before, entry))
-        fields["traits"] = sorted({*(before.traits if before else ()), *entry.traits})
-        if len(fields["traits"]) > nodes.MOST_TRAITS:
-            raise Invalid(f"traits: a node has at most {nodes.MOST_TRAITS}.")
+        fields["traits"] = nodes.checked_traits([*(before.traits if before else ()), *entry.traits])
         if before is None:
             node = enrolment.create(conn, fields, f"Imported from {entry.place}.")
         else:

@@ -1,7 +1,7 @@
 """Node rows. Every change is a compare-and-swap on the row's revision."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,7 +15,7 @@ from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
 from rackwright_common.db.database import signal_after_commit
 from rackwright_common.db.writes import or_conflict
-from rackwright_common.errors import Conflict, Invalid, NotFound
+from rackwright_common.errors import Conflict, Forbidden, Invalid, NotFound
 from rackwright_common.http.models import as_uuid
 from scheduler import hosts
 from scheduler.ledger import stamps
@@ -153,6 +153,26 @@ def refuse_if_busy(node: Row) -> None:
             f"Node {label(node)} is busy ({node.provision_state}: {node.step}). Try again afterwards.",
             code="node_busy",
         )
+
+
+def refuse_if_protected(node: Row) -> None:
+    if node.protected:
+        raise Forbidden(
+            f"Node {label(node)} is protected ({node.protected_reason or 'no reason was given'}). "
+            f"To go on: openstack baremetal node unset {label(node)} --protected"
+        )
+
+
+def refuse_if_retired(node: Row) -> None:
+    if node.retired:
+        raise Conflict(f"Node {label(node)} is retired: {node.retired_reason or 'unset that first.'}")
+
+
+def checked_traits(traits: Iterable[str]) -> list[str]:
+    """As the column holds them."""
+    if len(distinct := sorted(set(traits))) > MOST_TRAITS:
+        raise Invalid(f"traits: a node has at most {MOST_TRAITS}.")
+    return distinct
 
 
 def went_off(conn: sa.Connection, host: Row) -> bool:

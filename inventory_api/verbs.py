@@ -10,7 +10,7 @@ from inventory_api import bmc_access, nodes, provisioning
 from inventory_api.deploying import erasures, guards, orders, plans, requests
 from inventory_api.states import CLEANING, DEPLOYING, Provision, Step
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Conflict, Forbidden, Invalid
+from rackwright_common.errors import Invalid
 from rackwright_common.runtime import Runtime
 from scheduler import hosts
 
@@ -63,10 +63,7 @@ def _manage(conn: sa.Connection, runtime: Runtime, node: Row, request: Request) 
     if node.provision_state == Provision.ENROLL:
         provisioning.verify(conn, runtime.conf, node, request.why, {})
         return
-    if node.protected:
-        raise Forbidden(
-            f"Node {nodes.label(node)} is protected: {node.protected_reason or 'unset that first.'}"
-        )
+    nodes.refuse_if_protected(node)
     provisioning.move(
         conn, node, Provision.MANAGEABLE, None, request.why, last_error=None, **provisioning.let_go(node)
     )
@@ -78,8 +75,7 @@ def _inspect(conn: sa.Connection, runtime: Runtime, node: Row, _request: Request
 
 def _provide(conn: sa.Connection, runtime: Runtime, node: Row, request: Request) -> None:
     guards.refuse_disturbing(conn, node)
-    if node.retired:
-        raise Conflict(f"Node {nodes.label(node)} is retired: {node.retired_reason or 'unset that first.'}")
+    nodes.refuse_if_retired(node)
     if steps := erasures.owed(runtime.conf, node):
         requests.clean(conn, runtime, node, steps, Provision.AVAILABLE, request.why)
     else:

@@ -35,11 +35,7 @@ def show_boot_script(call: Call, mac: str) -> Download:
             return _text(scripts.for_machine(conn, call.conf, _base(call), address, node))
     except NotFound as error:  # Nobody may be watching the console.
         with call.db.write() as conn:
-            subject = (
-                events.Subject("node", node.uuid, node.name)
-                if node
-                else events.Subject("callback", address, None)
-            )
+            subject = nodes.subject(node) if node else events.Subject("callback", address, None)
             current = nodes.get_to_change(conn, node.uuid) if node and plans.is_followed(node) else None
             if current and current.step in AWAITING_RAMDISK:
                 plans.give_up(conn, current, error.message)

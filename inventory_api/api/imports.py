@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, TypeAdapter
 
-from inventory_api import importing
+from inventory_api import drivers, importing
 from inventory_api.api.chassis import ChassisSettings
 from inventory_api.api.node_models import NewNode
 from inventory_api.api.port_groups import GroupSettings
@@ -38,7 +38,7 @@ class ListedChassis(ChassisSettings):
 
 
 class ListedNode(NewNode):
-    driver: Label = "manual-management"
+    driver: Label = drivers.MANUAL
     traits: list[Trait] = Field(default=[])
     ports: list[ListedPort] = Field(default=[], max_length=256)
     portgroups: list[ListedGroup] = Field(default=[], max_length=256)

@@ -9,23 +9,18 @@ from inventory_api import drivers, nodes, provisioning
 from inventory_api.states import Provision
 from inventory_api.tables import nodes as node_table
 from rackwright_common.db.columns import Row, Text
-from rackwright_common.errors import Forbidden, Invalid
+from rackwright_common.errors import Invalid
 from scheduler import hosts
 from scheduler.ledger import consumers
 
 
 def refuse_disturbing(conn: sa.Connection, node: Row) -> None:
-    name = nodes.label(node)
-    if node.protected:
-        raise Forbidden(
-            f"Node {name} is protected ({node.protected_reason or 'no reason was given'}). "
-            f"To go on: openstack baremetal node unset {name} --protected"
-        )
+    nodes.refuse_if_protected(node)
     refuse_in_maintenance(node)
     if node.host_uuid and (held := consumers.on_host(conn, node.host_uuid)):
         host = hosts.get(conn, node.host_uuid).name
         raise Invalid(
-            f"Node {name} is the host {host}, which holds servers or claims ({len(held)}). "
+            f"Node {nodes.label(node)} is the host {host}, which holds servers or claims ({len(held)}). "
             f"Run 'rackwright host drain {host}'."
         )
     provisioning.refuse_twin_of_host(conn, node)

@@ -39,8 +39,7 @@ class Wishes:
 
 
 def deploy(conn: sa.Connection, runtime: Runtime, node: Row, wishes: Wishes, why: str) -> None:
-    if node.retired:
-        raise Conflict(f"Node {nodes.label(node)} is retired: {node.retired_reason or 'unset that first.'}")
+    nodes.refuse_if_retired(node)
     if drivers.pretends_to_deploy(node):
         guards.refuse_disturbing(conn, node)
         if wishes.joining:
