@@ -48,9 +48,8 @@ def pair(conn: sa.Connection, node: Row, old: int | None, new: int | None) -> tu
     earlier = [head for head in heads.values() if head.id < later.id]
     if not (old or earlier):
         raise NotFound(f"Node {nodes.label(node)} has no earlier report to compare with. Inspect it again.")
-    return heads[old] if old else ([head for head in earlier if head.source == later.source] or earlier)[
-        -1
-    ], later
+    alike = [head for head in earlier if head.source == later.source]
+    return (heads[old] if old else (alike or earlier)[-1]), later
 
 
 def changes(conn: sa.Connection, old: Row, new: Row) -> list[Change]:
@@ -68,10 +67,8 @@ def _changed(kind: str, before: Mapping[str, str], after: Mapping[str, str]) -> 
     if kind not in _RENUMBERED:
         yield from (Change(kind, key, before.get(key), after.get(key)) for key in differing)
         return
-    lost, gained = (
-        Counter(before.values()) - Counter(after.values()),
-        Counter(after.values()) - Counter(before.values()),
-    )
+    had, has = Counter(before.values()), Counter(after.values())
+    lost, gained = had - has, has - had
     for key in differing:
         old, new = (_take(counts, side.get(key)) for counts, side in ((lost, before), (gained, after)))
         if old or new:

@@ -66,9 +66,8 @@ def enrol(
         name = nodes.label(sibling)
         hint = (
             f"The discovered node {node.uuid} has the serial number or BMC address of node {name}, but "
-            "other MACs. "
-            f"If it is that machine with a new motherboard, run 'rackwright node replace {name} --with "
-            f"{node.uuid}'."
+            "other MACs. If it is that machine with a new motherboard, run "
+            f"'rackwright node replace {name} --with {node.uuid}'."
         )
         for each in (node, sibling):
             events.record(conn, nodes.subject(each), "resembles", hint, "warning")

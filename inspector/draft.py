@@ -14,27 +14,9 @@ from rackwright_common.db.columns import Row
 from rackwright_common.events import Level
 
 EDITABLE = (
-    *(
-        "name",
-        "description",
-        "driver",
-        "driver_info",
-        *drivers.CHOSEN,
-        "resource_class",
-        "properties",
-        "extra",
-    ),
-    *(
-        "owner",
-        "lessee",
-        "shard",
-        "conductor_group",
-        "chassis_uuid",
-        "parent_node",
-        "instance_info",
-        "network_data",
-    ),
-    *("maintenance", "maintenance_reason", "automated_clean"),
+    *("name", "description", "driver", "driver_info", *drivers.CHOSEN, "resource_class", "properties"),
+    *("extra", "owner", "lessee", "shard", "conductor_group", "chassis_uuid", "parent_node"),
+    *("instance_info", "network_data", "maintenance", "maintenance_reason", "automated_clean"),
 )
 _READABLE = (*EDITABLE, "uuid", "provision_state", "power_state", "instance_uuid", "retired")
 _NEW_PORT = {**ports.DEFAULTS, "uuid": None}
@@ -47,9 +29,7 @@ class Draft:
     inventory: object
     plugin_data: dict[str, Any]
     warnings: list[str]
-    messages: list[tuple[Level, str]] = field(
-        default_factory=list
-    )  # For the event log, each after its level.
+    messages: list[tuple[Level, str]] = field(default_factory=list)  # For the event log.
     calls: list[dict[str, Any]] = field(default_factory=list)  # The requests that rules ask for.
     deploys: list[dict[str, Any]] = field(default_factory=list)
 

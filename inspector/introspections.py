@@ -24,13 +24,9 @@ def state(node: Row) -> str:
     if not provisioning.is_inspecting(node):
         return "error" if node.inspection_error else "finished"
     if node.step in HAS_CALLED_BACK:
-        return (
-            "reapplying"
-            if node.intent.get("reapplying")
-            else "enrolling"
-            if node.intent.get("discovered")
-            else "processing"
-        )
+        if node.intent.get("reapplying"):
+            return "reapplying"
+        return "enrolling" if node.intent.get("discovered") else "processing"
     return "waiting" if node.step in AWAITING_CALLBACK else "starting"
 
 

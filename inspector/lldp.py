@@ -57,13 +57,10 @@ def _identifier(key: str, mac_subtype: int, address_subtype: int) -> Callable[[b
         subtype, rest = value[0], value[1:256]
         if not rest or (subtype == mac_subtype and len(rest) != 6):
             raise ValueError
-        into[key] = (
-            rest.hex(":")
-            if subtype == mac_subtype
-            else _address(rest)
-            if subtype == address_subtype
-            else _text(rest)
-        )
+        if subtype == mac_subtype:
+            into[key] = rest.hex(":")
+        else:
+            into[key] = _address(rest) if subtype == address_subtype else _text(rest)
 
     return decode
 

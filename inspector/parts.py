@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from inspector import lldp
-from inspector.report import MOST_PARTS, Inventory, Report, clean
+from inspector.report import MOST_PARTS, Disk, Inventory, Report, clean
 
 Parts = dict[str, dict[str, str]]  # From a kind of part, and what names one of them, to its description.
 MODEL = "model"
@@ -18,12 +18,7 @@ def listed(report: Report, raw: Mapping[str, Any]) -> Parts:
     facts = _facts(inventory) | {"serial number": inventory.system_vendor.serial_number}
     parts: Parts = {name: {"": value} for name, value in facts.items() if value}
     parts["BMC address"] = {"": ", ".join(report.signals.bmc_addresses) or "none"}
-    parts["disk"] = {
-        disk.wwn_with_extension or f"{disk.serial} {disk.wwn}".strip() or disk.name: _disk(
-            disk.size, disk.model
-        )
-        for disk in report.disks
-    }
+    parts["disk"] = {_which_disk(disk): _disk(disk.size, disk.model) for disk in report.disks}
     parts["NIC"] = {mac: _link(nic.has_carrier, nic.speed_mbps) for mac, nic in report.nics.items()}
     if (dimms := _dimms(raw)) is not None:
         parts["DIMM"] = {slot: f"{size}, serial {serial or '-'}" for slot, (size, serial) in dimms.items()}
@@ -69,6 +64,10 @@ def _facts(inventory: Inventory) -> dict[str, str]:
         return facts | {"memory": f"{memory.physical_mb / 1024:g} GiB"}
     # What the kernel keeps for itself varies a little from boot to boot.
     return facts | {"usable memory": f"{float(f'{memory.total / 2**30:.3g}'):g} GiB" if memory.total else ""}
+
+
+def _which_disk(disk: Disk) -> str:
+    return disk.wwn_with_extension or f"{disk.serial} {disk.wwn}".strip() or disk.name
 
 
 def _disk(size: int, model: str) -> str:

@@ -209,8 +209,8 @@ class Report(Envelope):
 
 
 @functools.lru_cache(4096)
-def _classified(address: str | None, vendor_id: str, product_id: str, class_code: str) -> Kind | None:
-    return discovery.classify(PciFunction(address or "", vendor_id, product_id, class_code))
+def _classified(address: str, vendor_id: str, product_id: str, class_code: str) -> Kind | None:
+    return discovery.classify(PciFunction(address, vendor_id, product_id, class_code))
 
 
 def _hex(value: object) -> str:

@@ -168,10 +168,9 @@ OPTIONS: OptionGroups = {
             item_type=Parsed(Subnet.parse, "subnet"),
             default=[],
             help="Switches network boot on. Repeat it for each subnet. '10.1.0.0/24 "
-            "range=10.1.0.100-10.1.0.200' "
-            "leases addresses, and may add router=ADDRESS and dns=ADDRESS. '10.1.0.0/24 proxy' "
-            "leaves that to "
-            "another DHCP server. A subnet behind a relay needs its router.",
+            "range=10.1.0.100-10.1.0.200' leases addresses, and may add router=ADDRESS and dns=ADDRESS. "
+            "'10.1.0.0/24 proxy' leaves that to another DHCP server. A subnet behind a relay needs its "
+            "router.",
         ),
         cfg.IntOpt("lease_time", default=600, min=120, help="Seconds that an address is leased for."),
     ],
@@ -191,8 +190,7 @@ OPTIONS: OptionGroups = {
             "inspector_url",
             schemes=["http", "https"],
             help="Where machines reach the Introspection API, without /v1. By default, this "
-            "process's port on "
-            "the boot interface.",
+            "process's port on the boot interface.",
         ),
         cfg.ListOpt(
             "ipxe_folders",

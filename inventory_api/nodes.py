@@ -97,14 +97,9 @@ def of_machine(conn: sa.Connection, ident: str) -> Row:
 
 
 def insert(conn: sa.Connection, fields: Mapping[str, Any]) -> Row:
-    row: dict[str, Any] = _EMPTY | {
-        "uuid": str(uuid.uuid4()),
-        "provision_state": Provision.ENROLL,
-        "revision": 0,
-    }
-    row |= {key: value for key, value in fields.items() if value is not None} | {
-        "created_at": clock.now(conn)
-    }
+    row = _EMPTY | {"uuid": str(uuid.uuid4()), "provision_state": Provision.ENROLL, "revision": 0}
+    row |= {key: value for key, value in fields.items() if value is not None}
+    row["created_at"] = clock.now(conn)
     with or_conflict(_clash(fields)):
         if conn.dialect.insert_returning:
             node = conn.execute(_INSERT, row).one()

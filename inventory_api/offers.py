@@ -36,8 +36,7 @@ def follow(conn: sa.Connection, before: Row | None, after: Row | None) -> None:
     ):
         raise Conflict(
             f"resource_class: the node is claimed as {ledger_class(before.resource_class)} through the "
-            "scheduler. "
-            "Release that first, or it could be given out twice."
+            "scheduler. Release that first, or it could be given out twice."
         )
     if new and after and new != old:
         if providers.find(conn, after.uuid) is None:

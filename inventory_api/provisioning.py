@@ -143,10 +143,10 @@ def request_power(
     events.record(conn, nodes.subject(node), "power", f"A {what} was requested.")
 
 
-def report_received(conn: sa.Connection, node: Row, why: str, **values: Any) -> Row:
+def report_received(conn: sa.Connection, node: Row, why: str) -> Row:
     if node.intent.get("in_place"):
-        return nodes.change(conn, node, **processing(conn), **values)
-    return move(conn, node, Provision.INSPECTING, why=why, **processing(conn), **values)
+        return nodes.change(conn, node, **processing(conn))
+    return move(conn, node, Provision.INSPECTING, why=why, **processing(conn))
 
 
 def report_processed(conn: sa.Connection, node: Row, *, power_off: bool, **values: Any) -> Row:

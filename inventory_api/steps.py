@@ -92,8 +92,7 @@ def _await_callback(work: Work) -> Outcome:
     return _wait(
         work,
         f"Timeout: no ramdisk called back within {timeout} s. Check network boot, and events of "
-        "kind callback. "
-        "If its motherboard or boot NIC is new, run 'rackwright node replace'.",
+        "kind callback. If its motherboard or boot NIC is new, run 'rackwright node replace'.",
     )
 
 

@@ -16,10 +16,9 @@ from scheduler import hosts
 
 _FAILED = (Provision.INSPECT_FAILED, Provision.CLEAN_FAILED, Provision.ADOPT_FAILED)
 _HINTS = {
-    (
-        "inspect",
-        Provision.ACTIVE,
-    ): "It runs a host or a system: use 'openstack baremetal introspection start'.",
+    ("inspect", Provision.ACTIVE): (
+        "It runs a host or a system: use 'openstack baremetal introspection start'."
+    ),
     ("active", Provision.ACTIVE): "To write it again, rebuild it.",
     ("active", Provision.MANAGEABLE): "Provide it first.",
     ("manage", Provision.ACTIVE): "Undeploy it first.",

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from inspector.findings import Findings
-from inspector.report import Report
 from rackwright_common.errors import SetupError
 from rackwright_common.text_files import read_yaml
 
@@ -25,7 +24,7 @@ def known_devices(path: str | None) -> dict[tuple[str, str], dict[str, Any]]:
 
 
 def list_accelerators(found: Findings) -> None:
-    report: Report = found.report
+    report = found.report
     if not report.pci:  # The pci-devices collector did not run, so nothing is known.
         return
     known, listed = known_devices(found.conf.accelerators.known_devices), []

@@ -92,10 +92,8 @@ def delete(conn: sa.Connection, row: Row) -> None:
 
 
 def _columns(vault: Vault, dialect: str, fields: Mapping[str, Any]) -> dict[str, Any]:
-    rule, logic = (
-        compiled(dialect, fields),
-        {"conditions": fields["conditions"] or [], "actions": fields["actions"]},
-    )
+    rule = compiled(dialect, fields)
+    logic = {"conditions": fields["conditions"] or [], "actions": fields["actions"]}
     if f'"{MASK}"' in json.dumps(logic):
         raise Invalid(f"actions: {MASK} is the mask that replies show, not the secret itself.")
     shown = dict.fromkeys(logic) if rule.sensitive else logic | {"actions": _masked(logic["actions"])}

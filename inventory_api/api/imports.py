@@ -77,12 +77,8 @@ class ImportResult(Output):
 
 @routes.post("/v1/node_imports", IMPORT, body_limit=LARGE_BODY_LIMIT, slow=True)
 def import_nodes(call: Call, body: ImportRequest) -> ImportResult:
-    adapter, known, entries, problems = (
-        TypeAdapter(ListedNode),
-        list(ListedNode.model_fields),
-        [],
-        [*body.problems],
-    )
+    adapter, known = TypeAdapter(ListedNode), list(ListedNode.model_fields)
+    entries, problems = [], [*body.problems]
     for listed in body.nodes:
         try:
             entries.append(_entry(listed.place, json_input.validate(adapter, listed.node, known=known), body))

@@ -88,12 +88,16 @@ def for_site(conf: cfg.ConfigOpts, base: str, style: str) -> str:
         return "\n".join([f"# {loaders} (enable-tftp, tftp-root).", *_boot_lines(base), ""])
     if style == "isc":
         return (
-            f"# {loaders} at next-server.\noption client-arch code 93 = unsigned integer "
-            f"16;\nnext-server {server};\n"
-            f'if exists user-class and option user-class = "iPXE" {{\n    filename "{base}/boot.ipxe";\n'
-            f"}} elsif option client-arch = 00:07 or option client-arch = 00:09 {{\n    filename "
-            f'"{UEFI_LOADER}";\n'
-            f'}} else {{\n    filename "{BIOS_LOADER}";\n}}\n'
+            f"# {loaders} at next-server.\n"
+            "option client-arch code 93 = unsigned integer 16;\n"
+            f"next-server {server};\n"
+            'if exists user-class and option user-class = "iPXE" {\n'
+            f'    filename "{base}/boot.ipxe";\n'
+            "} elsif option client-arch = 00:07 or option client-arch = 00:09 {\n"
+            f'    filename "{UEFI_LOADER}";\n'
+            "} else {\n"
+            f'    filename "{BIOS_LOADER}";\n'
+            "}\n"
         )
     if style == "kea":
         tests = {
@@ -110,8 +114,10 @@ def for_site(conf: cfg.ConfigOpts, base: str, style: str) -> str:
     return (
         f"# pxelinux.cfg/default, with {kernel} and {ramdisk} beside pxelinux.0. Every machine "
         "that reads it\n"
-        "# boots the ramdisk, so offer it only to those that should.\ndefault inspect\nlabel inspect\n"
-        f"kernel {kernel}\nappend initrd={ramdisk} "
-        f"{scripts.kernel_arguments(conf, base, None, for_all=True)}\n"
+        "# boots the ramdisk, so offer it only to those that should.\n"
+        "default inspect\n"
+        "label inspect\n"
+        f"kernel {kernel}\n"
+        f"append initrd={ramdisk} {scripts.kernel_arguments(conf, base, None, for_all=True)}\n"
         "ipappend 2\n"
     )

@@ -104,10 +104,8 @@ def _stored(conn: sa.Connection, state_path: Path, ident: str, checksum: dict[st
             f"instance_info.image_source: there is no image {ident[:255]} with data. Upload one with "
             f"'openstack image create --file'.{did_you_mean(ident, images.names(conn))}"
         )
-    name, own = (
-        image.name or image.uuid,
-        {"md5": image.checksum, "sha256": image.sha256, "sha512": image.os_hash_value},
-    )
+    name = image.name or image.uuid
+    own = {"md5": image.checksum, "sha256": image.sha256, "sha512": image.os_hash_value}
     known = own.get(checksum.get("os_hash_algo", ""))
     if known and known != checksum["os_hash_value"]:
         raise Invalid(
