@@ -2,7 +2,6 @@
 
 from inventory_api import (
     allocations,
-    clear_secrets,
     conductors,
     gauges,
     images,
@@ -10,6 +9,7 @@ from inventory_api import (
     power_sync,
     provisioning,
     steps,
+    unsealed_secrets,
 )
 from inventory_api.api import (
     chassis,
@@ -60,7 +60,7 @@ INVENTORY = Service(
         allocations.RECONCILER,
         offers.RECONCILER,
         first_boot.RECONCILER,
-        clear_secrets.RECONCILER,
+        unsealed_secrets.RECONCILER,
     ],
     start=conductors.start,
     gauges=gauges.read,
