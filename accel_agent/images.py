@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from accel_agent import profiles
+from accel_agent.pci.bitstreams import plain
 from inventory_api import images
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Invalid
@@ -29,10 +30,6 @@ def get(conn: sa.Connection, ident: str) -> Row:
 
 def _with_function(conn: sa.Connection, function_id: str) -> Row:
     for image in images.active_with(conn, profiles.FUNCTION):
-        if _plain(image.properties[profiles.FUNCTION]) == _plain(function_id):
+        if plain(image.properties[profiles.FUNCTION].strip()) == plain(function_id.strip()):
             return image
     raise Invalid(f"No image has the property {profiles.FUNCTION}={function_id}.")
-
-
-def _plain(function_id: object) -> str:
-    return str(function_id).strip().replace("-", "").lower()

@@ -106,7 +106,7 @@ attachments = Table(
     Column("instance_uuid", Uuid, index=True),
     Column("purpose", Name(16), nullable=False),  # See attachments.Purpose.
     Column("image_uuid", Uuid),
-    Column("stage", Name(16), nullable=False),  # See attachments.Stage.
+    Column("stage", Name(16), nullable=False),  # See deployables.Stage.
     Column("version", BigInteger, nullable=False),  # The host's work version that carries this stage.
     Column("error", Text),
     Column("deadline", Time, index=True),

@@ -190,8 +190,8 @@ def _quotas(books: _Books) -> Iterator[Problem]:
     held = defaultdict[str, Sizes](Sizes)
     for uuid, own in books.stays.items():
         project_id = books.servers[uuid].project_id
-        held[project_id] = Sizes(*map(sum, zip(held[project_id], holdings.charge_for(own), strict=True)))
-    charged = {row.project_id: Sizes(*(getattr(row, name) for name in Sizes._fields)) for row in books.quotas}
+        held[project_id] = held[project_id].plus(holdings.charge_for(own))
+    charged = {row.project_id: Sizes.in_use(row) for row in books.quotas}
     for project_id in sorted({*held, *charged}):
         for name, has, pays in zip(
             Sizes._fields, held[project_id], charged.get(project_id, Sizes()), strict=True

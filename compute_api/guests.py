@@ -89,6 +89,10 @@ def of(conn: sa.Connection, server_uuids: Collection[str]) -> dict[str, Row]:
     return {guest.server_uuid: guest for guest in conn.execute(query)} if server_uuids else {}
 
 
+def get(conn: sa.Connection, server_uuid: str) -> Row:
+    return of(conn, [server_uuid])[server_uuid]
+
+
 def stored_image(conn: sa.Connection, guest: Row) -> Row | None:
     """Its own may have been deleted, and any with the same bytes will do."""
     return images.with_data(conn, guest.image["sha512"])
@@ -96,7 +100,7 @@ def stored_image(conn: sa.Connection, guest: Row) -> Row | None:
 
 def give_address(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row) -> None:
     """Unless it has one or needs none. Raises PoolExhausted with nothing written."""
-    guest, pool = of(conn, [server.uuid])[server.uuid], Pool.configured(conf)
+    guest, pool = get(conn, server.uuid), Pool.configured(conf)
     if pool and guest.has_nic and not guest.address:
         address = pool.free_address(conn, server.uuid)
         conn.execute(

@@ -122,10 +122,7 @@ def _take_sighting(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, stay:
     if stay.goal == Goal.RECEIVE:
         move_steps.take_arrival(conn, conf, server, is_running=seen.running)
     elif stays.is_home(stay) and stay.goal in (*RUNNING, Goal.STOP) and servers.is_guest(server):
-        if (
-            seen.addresses not in (None, server.addresses)
-            and not guests.of(conn, [server.uuid])[server.uuid].address
-        ):
+        if seen.addresses not in (None, server.addresses) and not guests.get(conn, server.uuid).address:
             servers.change(conn, server, addresses=seen.addresses)
         if seen.running != (stay.goal in RUNNING):
             lifecycle.follow_power(conn, server, stay, running=seen.running)

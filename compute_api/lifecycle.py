@@ -7,7 +7,7 @@ from oslo_config import cfg
 
 from accel_agent import bindings
 from compute_api import actions, guests, holdings, migrations, move_steps, queueing, servers, stays, usage
-from compute_api.goals import RUNNING, Goal
+from compute_api.goals import RUNNING, Goal, for_power
 from compute_api.servers import Phase
 from rackwright_common import events
 from rackwright_common.auth.caller import Caller
@@ -61,7 +61,7 @@ def switch(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row, how: Switch, 
 def follow_power(conn: sa.Connection, server: Row, home: Row, *, running: bool) -> None:
     """Its guest has shut itself down, or somebody on the host has stopped it."""
     if server.phase in (Phase.ACTIVE, Phase.STOPPED, Phase.VERIFYING):
-        stays.order(conn, home, Goal.RUN if running else Goal.STOP)
+        stays.order(conn, home, for_power(running))
         if server.phase == Phase.VERIFYING:
             servers.change(conn, server, wants_running=running)
         else:

@@ -143,7 +143,7 @@ def may_run(stay: Row) -> bool:
 def resume_if_alone(conn: sa.Connection, conf: cfg.ConfigOpts, server: Row) -> None:
     """A server that has gone back to its source starts there once the target has let go."""
     own = stays.of(conn, server.uuid)
-    home = next((stay for stay in own if stay.wanted and stays.is_home(stay)), None)
+    home = stays.home_among(own)
     if home and home.goal == Goal.KEEP and not server.migration_uuid and not any(map(may_run, own)):
         stays.order(conn, home, for_power(server.wants_running))
         if server.phase == Phase.REVERTING:

@@ -96,7 +96,7 @@ def _outset(conn: sa.Connection, runtime: Runtime, server: Row, wish: Wish) -> _
     verb = _VERBS[wish.kind]
     servers.require_phase(server, verb, *_ORIGINS.get(wish.kind, (Phase.ACTIVE, Phase.STOPPED)))
     own = stays.of(conn, server.uuid)
-    if (home := next((stay for stay in own if stay.wanted and stays.is_home(stay)), None)) is None:
+    if (home := stays.home_among(own)) is None:
         raise Conflict(f"Cannot {verb} the server {server.name}: it was never built. Delete it.")
     if why := _obstacle(conn, runtime.conf, server, own, home, wish.kind):
         raise Conflict(f"Cannot {verb} the server {server.name}: {why}")
@@ -135,7 +135,7 @@ def _obstacle(
         return None
     if not servers.is_guest(server):
         return "it is a lease, and Rackwright does not run its job. A cold migration moves the lease alone."
-    if addresses := [pick["address"] for pick in home.picks if "address" in pick]:
+    if addresses := stays.device_addresses(home):
         return (
             f"devices are passed through to it ({', '.join(addresses)}), and their state cannot be copied. "
             "Migrate it cold."
@@ -153,9 +153,7 @@ def _obstacle_to_evacuation(conn: sa.Connection, server: Row, own: list[Row], ho
                 "once you have fenced it yourself, say so: "
                 f"openstack compute service set --down {stay.host_name} nova-compute"
             )
-    if servers.is_guest(server) and not guests.stored_image(
-        conn, guests.of(conn, [server.uuid])[server.uuid]
-    ):
+    if servers.is_guest(server) and not guests.stored_image(conn, guests.get(conn, server.uuid)):
         return (
             f"its disk would be made again from the image {server.image_id}, which has been deleted. "
             "Upload the same file again, under any name."
@@ -179,9 +177,7 @@ def _resized(
     if all(server.flavor[key] == value for key, value in flavor.items()):
         raise Invalid(f"resize.flavorRef: the server already has the flavor {flavor['name']}.")
     if servers.is_guest(server):
-        flavor = guests.sized(
-            flavor, guests.of(conn, [server.uuid])[server.uuid].image, server.flavor["root_gb"]
-        )
+        flavor = guests.sized(flavor, guests.get(conn, server.uuid).image, server.flavor["root_gb"])
         # Its disk may by now boot in no other way.
         flavor = {**flavor, "keeps_uefi": server.flavor.get("keeps_uefi") or Sizes.of(old).gpus > 0}
     request = flavors.request_for(conn, flavor, is_guest=servers.is_guest(server))

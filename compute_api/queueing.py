@@ -41,7 +41,7 @@ class Party(NamedTuple):
 
     @property
     def rank(self) -> tuple[int, int]:
-        return -self.first.priority, self.first.id
+        return _rank(self.first)
 
     def may_wait(self, now: datetime) -> bool:
         return bool(self.first.waits_until and self.first.waits_until > now)
@@ -82,14 +82,12 @@ class Earmarks:
         self._rows = conn.execute(_KEPT).all()
 
     def ahead_of(self, rank: tuple[int, float]) -> frozenset[str]:
-        return frozenset(
-            name for row in self._rows if (-row.priority, row.id) < rank for name in row.host_names
-        )
+        return frozenset(name for row in self._rows if _rank(row) < rank for name in row.host_names)
 
     def requests_ahead(self, party: Party) -> int:
         """Those of its own project that have hosts kept."""
         own = (row for row in self._rows if row.project_id == party.first.project_id)
-        return sum((-row.priority, row.id) < party.rank for row in own)
+        return sum(_rank(row) < party.rank for row in own)
 
     def of(self, server_uuid: str) -> list[str]:
         return next((row.host_names for row in self._rows if row.server_uuid == server_uuid), [])
@@ -100,6 +98,11 @@ def earmark(conn: sa.Connection, server: Row, host_names: Sequence[str]) -> None
         put(conn, earmarks, {"server_uuid": server.uuid, "host_names": list(host_names)})
     else:
         conn.execute(earmarks.delete().filter_by(server_uuid=server.uuid))
+
+
+def _rank(server: Row) -> tuple[int, int]:
+    """The lowest goes first."""
+    return -server.priority, server.id
 
 
 def _parties(rows: Sequence[Row]) -> Iterator[Party]:

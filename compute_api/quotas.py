@@ -10,6 +10,7 @@ from oslo_config import cfg
 from compute_api import servers
 from compute_api.tables import quotas
 from rackwright_common import events
+from rackwright_common.db.columns import Row
 from rackwright_common.db.writes import upsert, upserting
 from rackwright_common.errors import Forbidden, Invalid
 from rackwright_common.reconciler import tasks
@@ -38,6 +39,13 @@ class Sizes(NamedTuple):
         asks = [*request.resources.items(), *((ask.resource_class, ask.count) for ask in request.devices)]
         gpus = sum(count for name, count in asks if name in GPU_CLASSES)
         return cls(1, request.resources.get("VCPU", 0), request.resources.get("MEMORY_MB", 0), gpus)
+
+    @classmethod
+    def in_use(cls, quota: Row) -> Self:
+        return cls(*(getattr(quota, name) for name in cls._fields))
+
+    def plus(self, other: "Sizes") -> "Sizes":
+        return Sizes(*(own + theirs for own, theirs in zip(self, other, strict=True)))
 
     def at_least(self, other: "Sizes") -> "Sizes":
         return Sizes(*map(max, self, other))
@@ -70,7 +78,7 @@ def of(conn: sa.Connection, conf: cfg.ConfigOpts, project_id: str) -> Quota:
     if (row := conn.execute(_OF_PROJECT, {"project": project_id}).first()) is None:
         return Quota(defaults(conf), Sizes())
     own = {name: most for name in Sizes._fields if (most := getattr(row, f"most_{name}")) is not None}
-    return Quota(defaults(conf)._replace(**own), Sizes(*(getattr(row, name) for name in Sizes._fields)))
+    return Quota(defaults(conf)._replace(**own), Sizes.in_use(row))
 
 
 def require_room(conn: sa.Connection, conf: cfg.ConfigOpts, project_id: str, more: Sizes) -> None:

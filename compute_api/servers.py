@@ -45,6 +45,7 @@ class Phase(StrEnum):
     DELETED = "deleted"
 
 
+LIVING = tuple(phase for phase in Phase if phase != Phase.DELETED)
 # Every other phase has a deadline.
 RESTING = frozenset([Phase.ACTIVE, Phase.STOPPED, Phase.VERIFYING, Phase.ERROR, Phase.DELETED])
 # The next word from its own host ends these.
@@ -109,12 +110,16 @@ def page(conn: sa.Connection, window: pages.Window, wanted: Selection) -> pages.
 
 
 def count_by_phase(conn: sa.Connection) -> dict[str, int]:
-    living = servers.c.phase.in_([phase for phase in Phase if phase != Phase.DELETED])
-    return dict(
-        conn.execute(
-            sa.select(servers.c.phase, sa.func.count()).where(living).group_by(servers.c.phase)
-        ).all()
+    query = sa.select(servers.c.phase, sa.func.count()).where(servers.c.phase.in_(LIVING))
+    return dict(conn.execute(query.group_by(servers.c.phase)).all())
+
+
+def oldest_in(conn: sa.Connection, phases: Collection[Phase]) -> datetime | None:
+    """When it was asked for."""
+    created_at: datetime | None = conn.scalar(
+        sa.select(sa.func.min(servers.c.created_at)).where(servers.c.phase.in_(phases))
     )
+    return created_at
 
 
 def disband(conn: sa.Connection, group_uuid: str) -> None:

@@ -4,7 +4,7 @@ A server has one stay that is its home, another while it moves, and any that hos
 """
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum
 from typing import Any
 
@@ -53,9 +53,9 @@ def why_unable(conn: sa.Connection, stay: Row, *, is_guest: bool) -> str | None:
     """Why its host can carry out no order."""
     if not hosts.is_up(hosts.get(conn, stay.host_uuid)):
         return "its host is down. An admin can evacuate it."
-    return (
-        "its host cannot reach libvirt." if is_guest and not hosts.runs_guests(conn, stay.host_uuid) else None
-    )
+    if is_guest and not hosts.runs_guests(conn, stay.host_uuid):
+        return "its host cannot reach libvirt."
+    return None
 
 
 def find(conn: sa.Connection, stay_uuid: str) -> Row | None:
@@ -71,7 +71,15 @@ def of(conn: sa.Connection, server_uuid: str) -> list[Row]:
 
 
 def home_of(conn: sa.Connection, server_uuid: str) -> Row | None:
-    return next((stay for stay in of(conn, server_uuid) if stay.wanted and is_home(stay)), None)
+    return home_among(of(conn, server_uuid))
+
+
+def home_among(own: Iterable[Row]) -> Row | None:
+    return next((stay for stay in own if stay.wanted and is_home(stay)), None)
+
+
+def device_addresses(stay: Row) -> list[str]:
+    return [pick["address"] for pick in stay.picks if pick.get("address")]
 
 
 def on_host(conn: sa.Connection, host_uuid: str) -> list[Row]:

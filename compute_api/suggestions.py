@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from accel_agent import bindings, profiles
-from accel_agent.tables import deployables, device_profiles, devices
+from accel_agent.tables import deployables, devices
 from compute_api import flavors
 from compute_api.tables import flavors as flavor_table
 from rackwright_common.db.columns import Row
@@ -71,7 +71,7 @@ def make(conn: sa.Connection) -> list[Suggestion]:
 def create(conn: sa.Connection) -> list[Suggestion]:
     """A flavor or a profile that has the name already is left as it is."""
     stamps.lock(conn)
-    suggestions, known = make(conn), set(conn.scalars(sa.select(device_profiles.c.name)))
+    suggestions, known = make(conn), {profile.name for profile in profiles.listing(conn, None)}
     for each in (each for each in suggestions if not each.exists):
         sizes = {name: getattr(each, name) for name in ("name", "description", "vcpus", "ram", "disk")}
         flavor = flavors.create(conn, None, sizes | {"ephemeral": 0, "swap": 0, "is_public": True})

@@ -1,7 +1,7 @@
 """What each server held and for how long: from when it was ready until its deletion was asked for."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -21,7 +21,6 @@ _END = periods.update().where(
 
 @dataclass
 class Hours:
-    servers: set[str] = field(default_factory=set)
     gpu: float = 0.0
     cpu: float = 0.0
     memory_gib: float = 0.0
@@ -61,12 +60,11 @@ def between(
     found, now = defaultdict[tuple[str, str, str | None], Hours](Hours), clock.now(conn)
     for row in conn.execute(query if project_id is None else query.filter_by(project_id=project_id)):
         hours = (min(row.ended_at or now, stop) - max(row.started_at, start)).total_seconds() / 3600
-        for model, count in (row.gpus or {None: 0}).items() if hours > 0 else ():
-            share, sums = (
-                count / sum(row.gpus.values()) if count else 1,
-                found[row.project_id, row.user_id, model],
-            )
-            sums.servers.add(row.server_uuid)
+        if hours <= 0:
+            continue
+        for model, count in (row.gpus or {None: 0}).items():
+            share = count / sum(row.gpus.values()) if count else 1
+            sums = found[row.project_id, row.user_id, model]
             sums.gpu += hours * count
             sums.cpu += hours * share * row.cores
             sums.memory_gib += hours * share * row.ram / 1024

@@ -1,6 +1,5 @@
 """Accelerator requests (ARQs)."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Annotated, Literal
 
@@ -10,6 +9,7 @@ from pydantic import Field
 from accel_agent import arqs, chosen_binds
 from accel_agent.api.listing import Listing, window
 from accel_agent.chosen_binds import Target
+from accel_agent.pci.functions import parts_of
 from rackwright_common.auth.rules import PROJECT_MEMBER, READER, SITE_READER, SITE_WRITER, Rule
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Forbidden, Invalid, NotAcceptable, RackwrightError
@@ -195,11 +195,9 @@ def _view(call: Call, arq: Row, confined_to: str | None) -> AcceleratorRequest:
     if confined_to is not None:
         fields["hostname"] = None
     if arq.state == arqs.State.BOUND:
-        place = zip(("domain", "bus", "device", "function"), re.split("[:.]", arq.address), strict=True)
-        fields["attach_handle_type"], fields["attach_handle_uuid"] = (
-            arq.handle.get("type", "PCI"),
-            arq.handle_uuid,
-        )
+        place = zip(("domain", "bus", "device", "function"), parts_of(arq.address), strict=True)
+        fields["attach_handle_type"] = arq.handle.get("type", "PCI")
+        fields["attach_handle_uuid"] = arq.handle_uuid
         fields["attach_handle_info"] = arq.handle.get("info", {}) | dict(place)
     elif arq.reason:  # The stock client shows no field that it does not know.
         fields["attach_handle_info"] = {"reason": arq.reason}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from accel_agent.host import kernel
 from accel_agent.host.kernel import DeviceError
+from accel_agent.pci import functions
 from accel_agent.pci.driver import Machine
 from rackwright_common.host import sysfs
 
@@ -11,7 +12,7 @@ VFIO = "vfio-pci"
 
 
 def folder(address: str, machine: Machine) -> Path:
-    return machine.root / "bus/pci/devices" / address
+    return functions.folder_at(machine.root, address)
 
 
 def driver_of(address: str, machine: Machine) -> str | None:

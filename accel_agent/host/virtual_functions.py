@@ -9,6 +9,7 @@ from accel_agent.pci import discovery, facts, functions
 from accel_agent.pci.driver import Machine
 from accel_agent.pci.host_use import HostUse
 from accel_agent.pci.model import Device
+from accel_agent.pci.units import CURRENT_VGPU_TYPE
 from rackwright_common.host import sysfs
 
 
@@ -44,7 +45,7 @@ def _require_unused(device: Device, virtual: Sequence[Path], use: HostUse) -> No
     """By anybody, whether or not they asked us."""
     dangers = {device.function.address: device.whole.busy or use.any(facts.folder_of(device))}
     for folder in virtual:
-        has_vgpu = sysfs.number(folder / "nvidia/current_vgpu_type") or any(folder.glob("mdev_*/*/devices/*"))
+        has_vgpu = sysfs.number(folder / CURRENT_VGPU_TYPE) or any(folder.glob("mdev_*/*/devices/*"))
         opener = use.opener([*facts.nodes(folder), *facts.vfio_nodes(folder)])
         dangers[folder.name] = use.any(folder) or opener or ("it has a vGPU" if has_vgpu else None)
     for address, danger in dangers.items():

@@ -12,6 +12,7 @@ from accel_agent.pci.model import PciFunction
 from rackwright_common.host import sysfs
 
 ADDRESS = r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"  # Some domains have five digits.
+_DEVICES = "bus/pci/devices"
 _BRIDGE = re.compile(rf"pci[0-9a-f]{{4,8}}:[0-9a-f]{{2}}|{ADDRESS}")
 _ANY_SPELLING = re.compile(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])")
 _HEX = re.compile(r"(?:0x)?([0-9a-f]+)")
@@ -27,6 +28,15 @@ def in_bus_order(address: str) -> tuple[int, str]:
     return len(address), address
 
 
+def parts_of(address: str) -> list[str]:
+    """Its domain, bus, slot and function, in hex."""
+    return re.split("[:.]", address)
+
+
+def folder_at(root: Path, address: str) -> Path:
+    return root / _DEVICES / address
+
+
 def hex_digits(text: str | None, digits: int) -> str | None:
     found = _HEX.fullmatch((text or "").strip().lower())
     return found[1].zfill(digits) if found and len(found[1]) <= digits else None
@@ -34,13 +44,13 @@ def hex_digits(text: str | None, digits: int) -> str | None:
 
 def read_all(root: Path) -> list[PciFunction]:
     """A function that cannot be read is left out, and hides no other."""
-    folders, named = sysfs.entries(root / "bus/pci/devices", ADDRESS), functools.cache(_firmware_name)
+    folders, named = sysfs.entries(root / _DEVICES, ADDRESS), functools.cache(_firmware_name)
     found = filter(None, (_read(folder, named) for folder in folders))
     return list(_told_apart(sorted(found, key=lambda function: in_bus_order(function.address))))
 
 
 def read(root: Path, address: str) -> PciFunction | None:
-    return _read(root / "bus/pci/devices" / address, _firmware_name)
+    return _read(folder_at(root, address), _firmware_name)
 
 
 def virtual_addresses(folder: Path) -> dict[int, str]:

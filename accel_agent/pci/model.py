@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+NVSWITCH_CLASS, NVSWITCH_FABRIC = "0680", "nvswitch"
 _NOT_ACCELERATORS = ("NIC", "NVME", "SSD")
 
 

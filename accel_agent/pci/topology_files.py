@@ -11,14 +11,12 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from accel_agent.pci import functions
-from accel_agent.pci.model import PciFunction
+from accel_agent.pci.model import NVSWITCH_CLASS, NVSWITCH_FABRIC, PciFunction
 from rackwright_common.errors import SetupError
 from rackwright_common.text_files import read_text
 
 _LARGEST = 16 * 1024 * 1024
 _DEEPEST = 64
-_NVSWITCH_CLASS = "0680"
-_FABRIC = "nvswitch"
 Links = dict[str, Counter[str]]
 
 
@@ -82,11 +80,12 @@ def _contradicts(described: PciFunction, real: PciFunction) -> bool:
 
 
 def _linked(found: Sequence[PciFunction], links: Links) -> Iterator[PciFunction]:
-    switches = {each.address for each in found if each.class_code.startswith(_NVSWITCH_CLASS)} | {_FABRIC}
+    switches = {each.address for each in found if each.class_code.startswith(NVSWITCH_CLASS)}
+    switches.add(NVSWITCH_FABRIC)
     for each in found:
         peers = links.get(each.address, Counter())
         direct = tuple(sorted((peer, min(n, 255)) for peer, n in peers.items() if peer not in switches and n))
-        yield replace(each, fabric=_FABRIC if switches & peers.keys() else None, links=direct)
+        yield replace(each, fabric=NVSWITCH_FABRIC if switches & peers.keys() else None, links=direct)
 
 
 def _address(element: Element, key: str) -> str:
@@ -181,5 +180,5 @@ def _nccl_links(top: Element) -> Links:
 
 
 def _nccl_peer(link: Mapping[str, str]) -> str:
-    is_switch = (functions.hex_digits(link.get("tclass"), 6) or "").startswith(_NVSWITCH_CLASS)
-    return _FABRIC if is_switch else functions.spelled(link.get("target", "")) or _FABRIC
+    is_switch = (functions.hex_digits(link.get("tclass"), 6) or "").startswith(NVSWITCH_CLASS)
+    return NVSWITCH_FABRIC if is_switch else functions.spelled(link.get("target", "")) or NVSWITCH_FABRIC

@@ -10,6 +10,8 @@ from accel_agent.pci.model import Device, Unit
 from accel_agent.pci.settings import MAX_UNITS, Rule
 from rackwright_common.host import sysfs
 
+CURRENT_VGPU_TYPE = "nvidia/current_vgpu_type"  # Of one of NVIDIA's virtual functions. 0 is none.
+
 
 def of(device: Device, driver: Driver, machine: Machine) -> list[Unit]:
     """None if it is offered whole, or withheld whole."""
@@ -71,7 +73,7 @@ def _vgpus(device: Device, driver: Driver, rule: Rule, wanted: str, virtual: dic
             count = min(room, rule.vgpus or MAX_UNITS)
             addresses = [whole.address] * count
         name, handle = sysfs.text(found / "name") or found.name, {"asked_type": found.name}
-    elif virtual and (first / "nvidia/current_vgpu_type").exists():
+    elif virtual and (first / CURRENT_VGPU_TYPE).exists():
         count, name, handle = rule.vgpus, wanted, {}
         if reason := _unknown_per_vf_type([folder.with_name(each) for each in addresses], wanted):
             whole.withheld = reason
@@ -109,7 +111,7 @@ def _vgpus(device: Device, driver: Driver, rule: Rule, wanted: str, virtual: dic
 
 def _unknown_per_vf_type(folders: list[Path], wanted: str) -> str | None:
     """Only a card with no vGPU on it lists all its types."""
-    if any(sysfs.number(each / "nvidia/current_vgpu_type") for each in folders):
+    if any(sysfs.number(each / CURRENT_VGPU_TYPE) for each in folders):
         return None
     types = creatable(folders[0])
     if wanted in (*types, *types.values()):

@@ -120,15 +120,16 @@ def _waiting(place: int, party: Party, kept: Earmarks) -> Waiting:
 
 
 def _hosting(conn: sa.Connection, server: Row, hosts_kept: list[str]) -> Hosting:
-    reasoning, home = server.reasoning or {}, stays.home_of(conn, server.uuid)
+    reasoning, own = server.reasoning or {}, stays.of(conn, server.uuid)
+    home = stays.home_among(own)
     moves = migrations.page(conn, Window(10), {"server_uuid": server.uuid}).rows
     return Hosting(
         host=home.host_name if home else None,
-        devices=[pick["address"] for pick in home.picks if pick.get("address")] if home else [],
+        devices=stays.device_addresses(home) if home else [],
         scores=reasoning.get("scores", {}),
         nearest_miss=reasoning.get("nearest_miss"),
         failures=server.failures or {},
         hosts_kept=hosts_kept,
-        unreleased_on=[stay.host_name for stay in stays.of(conn, server.uuid) if not stay.wanted],
+        unreleased_on=[stay.host_name for stay in own if not stay.wanted],
         moves=[Move(**row._asdict()) for row in reversed(moves)],
     )

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from accel_agent import bindings
 from accel_agent.arqs import Origin
 from accel_agent.pci.functions import in_bus_order
-from compute_api import consoles, guests, holdings, stays
+from compute_api import consoles, guests, holdings, servers, stays
 from compute_api.goals import Goal
 from inventory_api import images
 from rackwright_common.db.columns import Row
@@ -98,7 +98,7 @@ def desired_state(conn: sa.Connection, runtime: Runtime, host_uuid: str) -> Desi
     every = stays.on_host(conn, host_uuid)
     wanted = [stay for stay in every if stay.wanted and stay.goal != Goal.AWAIT]
     arqs = bindings.of_servers(conn, {stay.server_uuid for stay in wanted if stay.picks or stay.established})
-    with_guests = {stay.server_uuid for stay in wanted if stay.image_id != images.LEASE.id}
+    with_guests = {stay.server_uuid for stay in wanted if servers.is_guest(stay)}
     rows, asked = guests.of(conn, with_guests), consoles.asked_for(conn, with_guests)
     workloads = []
     for stay in wanted:

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from accel_agent.pci import functions
 from accel_agent.pci.driver import Driver, Machine, Row
 from accel_agent.pci.model import Device, Fault
 from rackwright_common.host import sysfs
@@ -37,7 +38,7 @@ class Amd(Driver):
 
 def _has_queues(address: str, kfd: Path) -> bool:
     """A ROCm process opens every GPU, but has queues only on those that it uses."""
-    domain, bus, slot = (int(part, 16) for part in address[:-2].split(":"))
+    domain, bus, slot, _ = (int(part, 16) for part in functions.parts_of(address))
     ids = set()
     for node in sysfs.entries(kfd / "topology/nodes"):
         said = dict(re.findall(r"^(\w+) (\d+)$", sysfs.text(node / "properties") or "", re.MULTILINE))

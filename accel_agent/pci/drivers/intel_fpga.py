@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from accel_agent.pci import bitstreams
+from accel_agent.pci import bitstreams, functions
 from accel_agent.pci.driver import Driver, Machine, Row, trait
 from accel_agent.pci.model import Device
 from rackwright_common.errors import RackwrightError
@@ -44,18 +44,9 @@ class IntelFpga(Driver):
             raise RackwrightError("the image is not a GBS file that names its interface.")
         for each in filter(None, (built_for, region)):
             bitstreams.require_region(device, each)
-        domain, bus, slot, function = device.function.address.replace(".", ":").split(":")
-        place = [
-            "--segment",
-            f"0x{domain}",
-            "--bus",
-            f"0x{bus}",
-            "--device",
-            f"0x{slot}",
-            "--function",
-            function,
-        ]
-        return ["fpgaconf", *place, str(image)]
+        domain, bus, slot, function = functions.parts_of(device.function.address)
+        card = "--segment", f"0x{domain}", "--bus", f"0x{bus}", "--device", f"0x{slot}"
+        return ["fpgaconf", *card, "--function", function, str(image)]
 
 
 NAME = "intel_fpga"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from accel_agent.pci.driver import Driver, Machine, Row, trait
-from accel_agent.pci.model import Device, Fault, Unit
+from accel_agent.pci.model import NVSWITCH_FABRIC, Device, Fault, Unit
 from accel_agent.pci.nvml import probing, xids
 from rackwright_common.host import sysfs
 
@@ -72,7 +72,7 @@ def _take(device: Device, reading: Mapping[str, Any], machine: Machine) -> None:
     device.model = reading["name"] or device.model
     device.note(memory_mb=reading["memory_mb"], board_serial=reading["serial"])
     if reading["links"] or reading["switched"]:  # Otherwise a topology file may know better.
-        device.links, device.fabric = reading["links"], "nvswitch" if reading["switched"] else None
+        device.links, device.fabric = reading["links"], NVSWITCH_FABRIC if reading["switched"] else None
     if errors := reading["uncorrected"]:
         device.faults.append(Fault(f"ecc {machine.boot_id} {errors}", f"uncorrectable ECC errors: {errors}"))
     if reading["slices"] is None:

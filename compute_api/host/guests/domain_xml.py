@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 
 from defusedxml.ElementTree import fromstring
 
+from accel_agent.pci.functions import parts_of
 from compute_api.host.guests.folders import Folder
 from compute_api.host.guests.hypervisor import NAME_PREFIX
 from compute_api.host.guests.passthrough import Passed
@@ -133,7 +134,7 @@ def _hostdevs(devices: Element, passed: Passed) -> None:
     for handle, address in (*passed.pci.items(), *((None, each) for each in passed.switches)):
         hostdev = _add(devices, "hostdev", mode="subsystem", type="pci", managed="no" if handle else "yes")
         _add(hostdev, "driver", name="vfio")
-        parts = zip(("domain", "bus", "slot", "function"), re.split("[:.]", address), strict=True)
+        parts = zip(("domain", "bus", "slot", "function"), parts_of(address), strict=True)
         _add(_add(hostdev, "source"), "address", **{name: f"0x{digits}" for name, digits in parts})
         if handle:
             _add(hostdev, "alias", name=f"ua-{handle}")

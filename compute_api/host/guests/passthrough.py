@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from accel_agent.host.journal import Journal
 from accel_agent.host.lookout import Lookout
 from accel_agent.pci import functions
+from accel_agent.pci.model import NVSWITCH_CLASS
 from compute_api.host.guests.jobs import Job
 from rackwright_common.errors import RackwrightError
 from rackwright_common.host import sysfs
 from rackwright_common.host.duty import Host
 from scheduler.host import hardware
 
-_NVIDIA, _NVSWITCH_CLASS = "10de", "0680"
+_NVIDIA = "10de"
 _IS_MEMORY = 0x200  # The kernel's IORESOURCE_MEM.
 _LEAST_WINDOW = 32 * 2**30  # OVMF's own.
 _PATIENCE = 60.0
@@ -70,7 +71,7 @@ def read(host: Host, workload: Mapping[str, Any]) -> Passed:
 
 def _window(root: Path, address: str) -> int:
     """Its bridge's window is aligned to its largest BAR, so it can take up to twice their sum."""
-    lines = (sysfs.text(root / "bus/pci/devices" / address / "resource") or "").splitlines()[:6]
+    lines = (sysfs.text(functions.folder_at(root, address) / "resource") or "").splitlines()[:6]
     bars = ([int(word, 16) for word in line.split()] for line in lines)
     return _power_of_two(sum(end - start + 1 for start, end, flags in bars if flags & _IS_MEMORY))
 
@@ -84,9 +85,9 @@ def _switches(lookout: Lookout, passed: set[str]) -> list[str]:
     machine, found = lookout.machine, functions.read_all(lookout.machine.root)
     nvidia = [each for each in found if each.vendor_id == _NVIDIA and not each.physical]
     gpus = {each.address for each in nvidia if each.class_code.startswith("03")}
-    switches = (
-        each for each in nvidia if each.class_code.startswith(_NVSWITCH_CLASS) and gpus and gpus <= passed
-    )
+    if not gpus or not gpus <= passed:
+        return []
+    switches = (each for each in nvidia if each.class_code.startswith(NVSWITCH_CLASS))
     return [each.address for each in switches if not machine.settings.rule_for(each).ignore]
 
 
