@@ -3,15 +3,17 @@
 from compute_api import deadlines, gauges, placing, staging
 from compute_api.address_pool import Pool
 from compute_api.api import (
-    accounts,
     agents,
     aggregates,
+    audit,
     explanations,
     flavors,
     hosts,
     hypervisors,
     key_pairs,
+    migrations,
     new_servers,
+    queue,
     quotas,
     root,
     server_actions,
@@ -20,6 +22,7 @@ from compute_api.api import (
     servers,
     services,
     suggestions,
+    usage,
     zones,
 )
 from compute_api.servers import DEADLINES, PLACING
@@ -66,8 +69,11 @@ SERVICE = Service(
             *servers.routes,
             *server_actions.routes,
             *server_history.routes,
+            *migrations.routes,
+            *queue.routes,
             *explanations.routes,
-            *accounts.routes,
+            *audit.routes,
+            *usage.routes,
             *agents.routes,
         ],
         error_shape=root.error_shape,

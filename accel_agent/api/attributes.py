@@ -3,7 +3,8 @@
 from pydantic import model_validator
 
 from accel_agent import attributes
-from accel_agent.api.listing import SEE_DEVICES, Listing, window
+from accel_agent.api.devices import SEE_DEVICES
+from accel_agent.api.listing import Listing, window
 from rackwright_common.auth.rules import ADMIN, Rule
 from rackwright_common.db.columns import Row
 from rackwright_common.http.call import Call

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from accel_agent import attributes, deployables, programming
-from accel_agent.api.listing import SEE_DEVICES, Filtered, Listing, window
+from accel_agent.api.devices import SEE_DEVICES
+from accel_agent.api.listing import Filtered, Listing, window
 from rackwright_common.auth.rules import ADMIN, Rule
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import NotFound

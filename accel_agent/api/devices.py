@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Annotated
 
 from accel_agent import deployables, devices, health
-from accel_agent.api.listing import SEE_DEVICES, Filtered, Listing, window
+from accel_agent.api.listing import Filtered, Listing, window
 from accel_agent.sightings import Facts
 from rackwright_common.auth.rules import ADMIN, SITE_READER, Rule
 from rackwright_common.db.columns import Row
@@ -14,6 +14,8 @@ from rackwright_common.http.models import Instant, Link, Output, ShortText
 from rackwright_common.http.routes import Routes
 from rackwright_common.http.versions import Since
 
+# Cyborg's own rule. Its tests demand that the system's scope is refused.
+SEE_DEVICES = "(role:manager or role:service) and not system_scope:all"
 READ = Rule("accelerator:device:get", SEE_DEVICES, "See devices.")
 READ_DETAILS = Rule("accelerator:device:get_details", SITE_READER, "See devices' health, and who holds them.")
 CHANGE = Rule("accelerator:device:update", ADMIN, "Enable, disable, clear and forget devices.")

@@ -13,9 +13,6 @@ from rackwright_common.http.dialect import Arguments, Dialect
 from rackwright_common.http.models import MAX_INT, Output, Paged, ShortText
 from rackwright_common.http.routes import Shape
 
-# Cyborg's own rule. Its tests demand that the system's scope is refused.
-SEE_DEVICES = "(role:manager or role:service) and not system_scope:all"
-
 
 class AcceleratorDialect(Dialect):
     def query(self, shape: Shape, arguments: Arguments, version: versions.Version) -> Any:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from pydantic import Field, IPvAnyAddress
 
 from compute_api import consoles, guests, host_reports, stays
-from compute_api.api.workloads import DesiredState, desired_state
+from compute_api.api.desired_state import DesiredState, desired_state
 from compute_api.goals import Goal
 from inventory_api import images
 from rackwright_common.auth.rules import HOST, Rule

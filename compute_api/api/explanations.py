@@ -1,11 +1,12 @@
-"""Why a server is where it is, or is nowhere, and the queue of those that wait."""
+"""Why a server is where it is, or is nowhere."""
 
 import sqlalchemy as sa
 
 from compute_api import migrations, queueing, servers, stays
+from compute_api.api import queue
 from compute_api.api.server_models import APPEARANCE
 from compute_api.api.server_rules import READ, READ_ALL
-from compute_api.queueing import Earmarks, Party
+from compute_api.queueing import Earmarks
 from compute_api.servers import Phase
 from rackwright_common.db.columns import Row
 from rackwright_common.db.pages import Window
@@ -14,24 +15,6 @@ from rackwright_common.http.models import Instant, Output
 from rackwright_common.http.routes import Routes
 
 routes = Routes(native=True, also=(READ_ALL,))
-
-
-class Waiting(Output):
-    place: int  # Among all projects' requests.
-    server_uuid: str
-    name: str
-    project_id: str
-    flavor: str
-    count: int
-    priority: int
-    since: Instant
-    until: Instant
-    reason: str
-    hosts_kept: int
-
-
-class Queue(Output):
-    queue: list[Waiting]
 
 
 class Move(Output):
@@ -67,18 +50,8 @@ class Explanation(Output):
     deadline: Instant | None
     expires_at: Instant | None
     host_trouble: str | None
-    waiting: Waiting | None
+    waiting: queue.Waiting | None
     hosting: Hosting | None
-
-
-@routes.get("/v2.1/queue", READ)
-def show_queue(call: Call) -> Queue:
-    project_id = call.project_unless(READ_ALL)
-    with call.db.snapshot() as conn:
-        kept, parties = Earmarks(conn), enumerate(queueing.queued(conn), 1)
-    return Queue(
-        queue=[_waiting(*each, kept) for each in parties if project_id in (None, each[1].first.project_id)]
-    )
 
 
 @routes.get("/v2.1/servers/<server_id>/explanation", READ)
@@ -87,7 +60,7 @@ def explain_server(call: Call, server_id: str) -> Explanation:
         server = servers.get(conn, server_id, call.project_unless(READ_ALL), deleted_too=True)
         kept, parties = Earmarks(conn), queueing.queued(conn) if server.phase == Phase.QUEUED else []
         own = (each for each in enumerate(parties, 1) if any(row.id == server.id for row in each[1].members))
-        waiting = next((_waiting(*each, kept) for each in own), None)
+        waiting = next((queue.view(*each, kept) for each in own), None)
         hosts_kept = kept.of(waiting.server_uuid) if waiting else []
         home = stays.home_of(conn, server.uuid)
         trouble = stays.why_unable(conn, home, is_guest=servers.is_guest(server)) if home else None
@@ -101,21 +74,6 @@ def explain_server(call: Call, server_id: str) -> Explanation:
         host_trouble=trouble,
         waiting=waiting,
         hosting=hosting,
-    )
-
-
-def _waiting(place: int, party: Party, kept: Earmarks) -> Waiting:
-    first = party.first
-    return Waiting(
-        **{name: getattr(first, name) for name in ("name", "project_id", "priority")},
-        place=place,
-        server_uuid=first.uuid,
-        flavor=first.flavor["name"],
-        count=party.least,
-        since=first.created_at,
-        until=first.waits_until,
-        reason=first.reasoning["summary"],
-        hosts_kept=len(kept.of(first.uuid)),
     )
 
 

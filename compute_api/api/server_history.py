@@ -1,23 +1,21 @@
-"""What has been asked of a server, and its moves."""
+"""What has been asked of a server: Nova's instance actions."""
 
 from typing import Annotated
 
 import sqlalchemy as sa
 from pydantic import Field
 
-from compute_api import actions, migrations, servers
+from compute_api import actions, servers
 from compute_api.api.server_models import Changes
 from compute_api.api.server_rules import READ, READ_ALL
-from rackwright_common.auth.rules import SITE_READER, Rule
 from rackwright_common.db.columns import Row
 from rackwright_common.db.pages import Page
 from rackwright_common.errors import Invalid, NotFound
 from rackwright_common.http.call import Call
-from rackwright_common.http.models import Instant, Link, Output, ShortText
+from rackwright_common.http.models import Instant, Link, Output
 from rackwright_common.http.routes import Routes
 from rackwright_common.http.versions import Since
 
-READ_MOVES = Rule("compute:migrations:get", SITE_READER, "See migrations.")
 routes = Routes()
 
 
@@ -53,41 +51,6 @@ class OneAction(Output):
     action: DetailedAction = Field(serialization_alias="instanceAction")
 
 
-class MigrationQuery(Changes):
-    host: ShortText | None = None
-    status: ShortText | None = None
-    migration_type: migrations.Kind | None = None
-    source_compute: ShortText | None = None
-    instance_uuid: ShortText | None = None
-    user_id: ShortText | None = None
-    project_id: ShortText | None = None
-
-
-class Migration(Output):
-    id: int
-    uuid: Annotated[str, Since(2, 59)]
-    instance_uuid: str
-    migration_type: Annotated[str, Since(2, 23)]
-    status: str
-    reason: str | None  # Not in Nova.
-    source_compute: str
-    source_node: str
-    dest_compute: str | None
-    dest_node: str | None
-    dest_host: str | None
-    old_instance_type_id: int
-    new_instance_type_id: int
-    user_id: Annotated[str | None, Since(2, 80)]
-    project_id: Annotated[str | None, Since(2, 80)]
-    created_at: Instant
-    updated_at: Instant
-
-
-class MigrationList(Output):
-    migrations: list[Migration]
-    migrations_links: list[Link] = Field(exclude_if=lambda links: not links)
-
-
 @routes.get("/v2.1/servers/<server_id>/os-instance-actions", READ, also=(READ_ALL,))
 def list_actions(call: Call, server_id: str, query: Changes) -> ActionList:
     with call.db.read() as conn:
@@ -120,19 +83,6 @@ def show_action(call: Call, server_id: str, request_id: str) -> OneAction:
     return OneAction(action=DetailedAction(**dict(shown), events=[step]))
 
 
-@routes.get("/v2.1/os-migrations", READ_MOVES)
-def list_migrations(call: Call, query: MigrationQuery) -> MigrationList:
-    equal_to = {
-        "server_uuid": query.instance_uuid,
-        "kind": query.migration_type,
-        "source_host": query.source_compute,
-        **{name: getattr(query, name) for name in ("status", "user_id", "project_id")},
-    }
-    with call.db.read() as conn:
-        page = migrations.page(conn, call.window(query), equal_to, query.host, query.period)
-    return MigrationList(migrations=list(map(_migration, page.rows)), migrations_links=call.next_links(page))
-
-
 def _server(conn: sa.Connection, call: Call, server_id: str) -> Row:
     return servers.get(conn, server_id, call.project_unless(READ_ALL), deleted_too=True)
 
@@ -146,16 +96,4 @@ def _action(call: Call, server: Row, row: Row) -> Action:
         start_time=row.started_at,
         updated_at=row.ended_at or row.started_at,
         message=row.error and (row.error if may_know else "Error"),
-    )
-
-
-def _migration(row: Row) -> Migration:
-    return Migration(
-        **row._asdict(),
-        **dict.fromkeys(("source_compute", "source_node"), row.source_host),
-        **dict.fromkeys(("dest_compute", "dest_node", "dest_host"), row.target_host),
-        instance_uuid=row.server_uuid,
-        migration_type=row.kind,
-        old_instance_type_id=row.old_flavor_id,
-        new_instance_type_id=row.new_flavor_id,
     )

@@ -1,8 +1,8 @@
-"""The audit, and what projects have used."""
+"""What projects have used."""
 
 from datetime import UTC, datetime
 
-from compute_api import audit, usage
+from compute_api import usage
 from compute_api.api.server_models import Moment
 from compute_api.api.server_rules import project_named
 from rackwright_common.auth import users
@@ -13,26 +13,9 @@ from rackwright_common.http.call import Call
 from rackwright_common.http.models import Input, Instant, Label, Output
 from rackwright_common.http.routes import Routes
 
-AUDIT = Rule("compute:audit", SITE_READER, "Check that servers, allocations and bindings agree.")
 READ = Rule("compute:usage:get", READER, "See what the project has used.")
 READ_ALL = Rule("compute:usage:get_all_projects", SITE_READER, "See what every project has used.")
 routes = Routes(native=True, slow=True)
-
-
-class Problem(Output):
-    subject: str
-    message: str
-
-
-class Unreleased(Output):
-    server_uuid: str
-    host_name: str
-
-
-class Audit(Output):
-    checked: dict[str, int]
-    problems: list[Problem]
-    unreleased: list[Unreleased]
 
 
 class UsageQuery(Input):
@@ -56,16 +39,6 @@ class Usage(Output):
     start: Instant
     end: Instant
     usage: list[Use]
-
-
-@routes.get("/v2.1/audit", AUDIT)
-def run_audit(call: Call) -> Audit:
-    found = audit.run(call.db)
-    return Audit(
-        checked=found.checked,
-        problems=[Problem(**each._asdict()) for each in found.problems],
-        unreleased=[Unreleased(**stay._asdict()) for stay in found.unreleased],
-    )
 
 
 @routes.get("/v2.1/usage", READ, also=(READ_ALL,))
