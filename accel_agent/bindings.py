@@ -59,8 +59,8 @@ def model_of(unit: Row) -> str:
     )
 
 
-def is_device_class(conn: sa.Connection, name: str) -> bool:
-    """Rather than something else that is counted, such as a licence."""
+def counts_devices(conn: sa.Connection, name: str) -> bool:
+    """Whether this resource class does, rather than something else, such as licences."""
     offered = sa.select(deployable_table.c.id).filter_by(resource_class=name).limit(1)
     return name in DEVICE_CLASSES or (name.startswith("CUSTOM_") and conn.scalar(offered) is not None)
 

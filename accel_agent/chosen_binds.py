@@ -49,8 +49,8 @@ def bind(conn: sa.Connection, conf: cfg.ConfigOpts, targets: Mapping[str, Target
 def unbind(conn: sa.Connection, conf: cfg.ConfigOpts, rows: Sequence[Row]) -> None:
     """Under the ledger's lock. One that is not bound stays as it is."""
     rows = [arq for arq in rows if arq.instance_uuid]
+    chosen = {arq.id for arq in rows}
     for instance_uuid in {arq.instance_uuid for arq in rows}:
-        chosen = {arq.id for arq in rows}
         # Until the host has answered, an instance's requests stand or fall together.
         own = [
             arq

@@ -98,7 +98,7 @@ def _phases(books: _Books) -> Iterator[Problem]:
         homes = [stay.host_name for stay in wanted if stays.is_home(stay)]
         is_unbuilt = server.phase == Phase.ERROR and not server.launched_at
         expected = 0 if server.phase in _HOMELESS or is_unbuilt else 2 if server.migration_uuid else 1
-        if len(wanted) != expected or homes != [server.host_name] * bool(expected):
+        if len(wanted) != expected or homes != ([server.host_name] if expected else []):
             held = ", ".join(stay.host_name for stay in wanted) or "no host"
             yield Problem(
                 books.name(uuid),
@@ -128,14 +128,12 @@ def _claims(books: _Books) -> Iterator[Problem]:
     for uuid, own in books.stays.items():
         for consumer, amounts in holdings.claims_for(books.servers[uuid], own):
             found = strays.pop(consumer.uuid, None)
+            owner = (found.host_uuid, found.project_id) if found else None
             if held[consumer.uuid] != amounts:
                 due, has = _spelled(amounts), _spelled(held[consumer.uuid])
                 said = f"It should have {due} as {consumer.uuid}, but has {has}."
                 yield Problem(books.name(uuid), said)
-            elif not found or (found.host_uuid, found.project_id) != (
-                consumer.host_uuid,
-                consumer.project_id,
-            ):
+            elif owner != (consumer.host_uuid, consumer.project_id):
                 yield Problem(
                     books.name(uuid), f"The ledger has {consumer.uuid} with another host or project."
                 )

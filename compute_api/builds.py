@@ -79,15 +79,11 @@ def enqueue(conn: sa.Connection, party: Party, decision: Decision) -> None:
 
 
 def refuse(conn: sa.Connection, party: Party, explanation: Explanation) -> None:
+    why = explanation.summary + (_PASSTHROUGH if PASSTHROUGH in explanation.summary else "")
     for server in party.members:
         if explanation.nearest_miss:  # Only admins see events, and so the host's name.
             events.record(conn, servers.subject(server), "nearest_miss", str(explanation.nearest_miss))
-        give_up(
-            conn,
-            server,
-            explanation.summary + _PASSTHROUGH * (PASSTHROUGH in explanation.summary),
-            reasoning=reasoning(explanation),
-        )
+        give_up(conn, server, why, reasoning=reasoning(explanation))
 
 
 def stop_waiting(conn: sa.Connection, server: Row) -> None:

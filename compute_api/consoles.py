@@ -33,7 +33,7 @@ def read(db: Database, server_uuid: str, project_id: str | None) -> str:
             {"server_uuid": server.uuid, "asked": asked, "answered": 0, "text": ""},
             {"asked": asked},
         )
-        give_up_at = time.monotonic() + _PATIENCE * hosts.get(conn, home.host_uuid).up
+        give_up_at = time.monotonic() + (_PATIENCE if hosts.get(conn, home.host_uuid).up else 0)
     while True:
         with db.read() as conn:
             console = conn.execute(sa.select(consoles).filter_by(server_uuid=server.uuid)).first()
@@ -46,12 +46,10 @@ def read(db: Database, server_uuid: str, project_id: str | None) -> str:
 
 
 def asked_for(conn: sa.Connection, server_uuids: Collection[str]) -> dict[str, int]:
+    if not server_uuids:
+        return {}
     query = sa.select(consoles.c.server_uuid, consoles.c.asked).where(consoles.c.asked > consoles.c.answered)
-    return (
-        dict(conn.execute(query.where(consoles.c.server_uuid.in_(server_uuids))).all())
-        if server_uuids
-        else {}
-    )
+    return dict(conn.execute(query.where(consoles.c.server_uuid.in_(server_uuids))).all())
 
 
 def store(conn: sa.Connection, stay: Row, asked: int, text: str) -> None:

@@ -100,8 +100,10 @@ def _confirm(runtime: Runtime, server: Row, terms: Terms) -> str:
 
 
 def _move(runtime: Runtime, server: Row, terms: Terms) -> str:
-    is_running, why = server.phase == Phase.ACTIVE, ""
-    for kind in [Kind.LIVE] * is_running + [Kind.COLD] * (terms.cold or not is_running):
+    kinds, why = [Kind.COLD], ""
+    if server.phase == Phase.ACTIVE:
+        kinds = [Kind.LIVE, Kind.COLD] if terms.cold else [Kind.LIVE]
+    for kind in kinds:
         try:
             moves.begin(runtime, server.uuid, None, moves.Wish(kind, terms.by))
         except _REFUSALS as refusal:

@@ -139,19 +139,15 @@ def request_for(conn: sa.Connection, flavor: Mapping[str, Any], *, is_guest: boo
 
 def _passed_through(conn: sa.Connection, request: Request) -> Request:
     """A guest can have only those devices that their host's operator has given up."""
-    plain = {name: count for name, count in request.resources.items() if bindings.is_device_class(conn, name)}
+    plain = {name: count for name, count in request.resources.items() if bindings.counts_devices(conn, name)}
     asks = (*request.devices, *(DeviceAsk(resource_class=name, count=count) for name, count in plain.items()))
-    devices = [
-        dict(ask)
-        | {
-            "traits": Labels.model_validate(
-                dict(ask.traits) | {"required": ask.traits.required | {PASSTHROUGH}}
-            )
-        }
-        for ask in asks
-    ]
+    devices = [dict(ask) | {"traits": _requiring(ask.traits, PASSTHROUGH)} for ask in asks]
     resources = {name: amount for name, amount in request.resources.items() if name not in plain}
     return Request.model_validate(dict(request) | {"resources": resources, "devices": devices})
+
+
+def _requiring(traits: Labels, name: str) -> Labels:
+    return Labels.model_validate(dict(traits) | {"required": traits.required | {name}})
 
 
 def loads_images(request: Request) -> bool:

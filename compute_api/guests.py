@@ -15,7 +15,7 @@ from rackwright_common.db.columns import Row
 from rackwright_common.errors import Invalid
 from rackwright_common.runtime import Runtime
 
-# Those that the scheduler's filters may ask about. Others can be long.
+# Of an image. A longer one is not copied, since the scheduler's filters could not ask about it.
 _LONGEST_PROPERTY = 255
 
 

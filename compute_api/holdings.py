@@ -180,7 +180,8 @@ def claims_for(server: Row, rows: Sequence[Row]) -> list[tuple[Consumer, Amounts
             building=stay.wanted and not stay.established,
         )
         present.add(stay.host_uuid)
-        found += [(consumer, beyond)] * bool(beyond)
+        if beyond:
+            found.append((consumer, beyond))
     return found
 
 

@@ -61,6 +61,11 @@ class _Outset(NamedTuple):
     request: Request  # As it will be stored.
     ask: Request
 
+    @property
+    def premises(self) -> tuple[object, ...]:
+        """A decision holds only while these do."""
+        return self.home.uuid, self.request, self.ask.ignored_members
+
 
 def begin(runtime: Runtime, server_uuid: str, project_id: str | None, wish: Wish) -> None:
     conf = runtime.conf
@@ -71,11 +76,7 @@ def begin(runtime: Runtime, server_uuid: str, project_id: str | None, wish: Wish
         with runtime.db.write() as conn:
             stamps.lock(conn)
             now = _outset(conn, runtime, servers.get(conn, server_uuid, project_id), wish)
-            if (now.home.uuid, now.request, now.ask.ignored_members) != (
-                outset.home.uuid,
-                outset.request,
-                outset.ask.ignored_members,
-            ):
+            if now.premises != outset.premises:
                 continue
             if not decision.placements:
                 _record_refusal(conn, now, wish, decision)
@@ -100,21 +101,15 @@ def _outset(conn: sa.Connection, runtime: Runtime, server: Row, wish: Wish) -> _
         raise Conflict(f"Cannot {verb} the server {server.name}: it was never built. Delete it.")
     if why := _obstacle(conn, runtime.conf, server, own, home, wish.kind):
         raise Conflict(f"Cannot {verb} the server {server.name}: {why}")
-    flavor, request = (
-        server.flavor,
-        Request.model_validate(server.request | {"host": None, "consumer_uuid": None}),
-    )
+    flavor = server.flavor
+    request = Request.model_validate(server.request | {"host": None, "consumer_uuid": None})
     if wish.flavor:
         flavor, request = _resized(conn, runtime, server, request, wish.flavor)
     ignored = {stay.consumer_uuid for stay in own}
-    if (
-        wish.kind == Kind.EVACUATION and server.group_uuid
-    ):  # Or no member of an affinity group could go first.
-        ignored |= {
-            member
-            for member, host in groups.members(conn, server.group_uuid).items()
-            if host == home.host_uuid
-        }
+    if wish.kind == Kind.EVACUATION and server.group_uuid:
+        # Or no member of an affinity group could go first.
+        members = groups.members(conn, server.group_uuid)
+        ignored |= {member for member, host in members.items() if host == home.host_uuid}
     only_now = {
         "host": _target(conn, home, wish.host),
         "excluded_hosts": frozenset([home.host_name]),
@@ -145,9 +140,8 @@ def _obstacle(
 
 def _obstacle_to_evacuation(conn: sa.Connection, server: Row, own: list[Row], home: Row) -> str | None:
     for stay in own:
-        if (stay is home or (servers.is_guest(server) and move_steps.may_run(stay))) and not fencing.why_off(
-            conn, stay.host_uuid
-        ):
+        may_run = stay is home or (servers.is_guest(server) and move_steps.may_run(stay))
+        if may_run and not fencing.why_off(conn, stay.host_uuid):
             return (
                 f"{stay.host_name} may still be running it. Power that host off through its BMC or, "
                 "once you have fenced it yourself, say so: "
@@ -191,15 +185,17 @@ def _decide(runtime: Runtime, outset: _Outset, wish: Wish) -> tuple[Decision, in
         return rpc.decide(runtime, [outset.ask])[0], None
     growth = in_place.Growth(outset.home, outset.ask)
     if (here := rpc.decide(runtime, [growth.request])[0]).placements:
-        return here.model_copy(
-            update={"explanation": here.explanation.saying("It fits where it is.")}
-        ), growth
+        return _saying(here, "It fits where it is."), growth
     elsewhere = rpc.decide(runtime, [outset.ask])[0]
     if not elsewhere.placements and here.explanation.steps:
         lack = str(here.explanation.steps[-1]).partition(" ")[2]
         why = f"{elsewhere.explanation.summary} Its own host, for what would be added: {lack}."
-        elsewhere = elsewhere.model_copy(update={"explanation": elsewhere.explanation.saying(why)})
+        elsewhere = _saying(elsewhere, why)
     return elsewhere, None
+
+
+def _saying(decision: Decision, summary: str) -> Decision:
+    return decision.model_copy(update={"explanation": decision.explanation.saying(summary)})
 
 
 def _fields(outset: _Outset, wish: Wish) -> dict[str, Any]:

@@ -118,9 +118,6 @@ def _bitstream(conn: sa.Connection, unit: Row) -> Bitstream | None:
         uuid=unit.image_uuid, loaded_as=unit.facts["details"].get("function_id") if is_loaded else None
     )
     if image := image_store.newest_active(conn, unit.image_uuid):
-        found.size, found.sha512, found.region = (
-            image.size,
-            image.os_hash_value,
-            image.properties.get(images.REGION),
-        )
+        found.size, found.sha512 = image.size, image.os_hash_value
+        found.region = image.properties.get(images.REGION)
     return found

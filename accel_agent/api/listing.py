@@ -18,7 +18,7 @@ class AcceleratorDialect(Dialect):
     def query(self, shape: Shape, arguments: Arguments, version: versions.Version) -> Any:
         repeated = {name: values for name, values in arguments.items() if name.startswith("filters.")}
         others = {name: values for name, values in arguments.items() if name not in repeated}
-        super().query(shape, others, version)
+        super().query(shape, others, version)  # It refuses any other that is repeated.
         return self.body(shape, {name: values[0] for name, values in others.items()} | repeated, version)
 
 

@@ -113,10 +113,8 @@ class Attacher:
         """Unbinding would hang, or pull the device out from under a job or a guest."""
         use, units = HostUse(self._machine), [unit for each in self._lookout.devices for unit in each.units]
         for address in addresses:
-            own, folder = (
-                [unit for unit in units if unit.address == address],
-                vfio.folder(address, self._machine),
-            )
+            own = [unit for unit in units if unit.address == address]
+            folder = vfio.folder(address, self._machine)
             nodes = [
                 *(node for unit in own for node in unit.nodes),
                 *facts.nodes(folder),

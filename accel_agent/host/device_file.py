@@ -21,9 +21,8 @@ def in_force(path: Path | None, state_dir: Path) -> tuple[Settings, list[str]]:
     except SetupError as error:
         if not copy.exists():
             raise
-        return settings.load(copy, path.parent), [
-            f"The device file's last good content stays in force. {error}"
-        ]
+        note = f"The device file's last good content stays in force. {error}"
+        return settings.load(copy, path.parent), [note]
     if not copy.exists() or copy.read_bytes() != text.encode():
         write_atomically(copy, text)
     return found, []

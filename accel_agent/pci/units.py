@@ -14,7 +14,7 @@ CURRENT_VGPU_TYPE = "nvidia/current_vgpu_type"  # Of one of NVIDIA's virtual fun
 
 
 def of(device: Device, driver: Driver, machine: Machine) -> list[Unit]:
-    """None if it is offered whole, or withheld whole."""
+    """Empty if it is offered whole, or withheld whole."""
     rule, whole = machine.settings.rule_for(device.function), device.whole
     virtual = functions.virtual_addresses(facts.folder_of(device))
     if rule.vgpu_type:
@@ -50,8 +50,8 @@ def _virtual(device: Device, driver: Driver, rule: Rule, number: int, address: s
         part=f"vf{number}",
         address=address,
         resource_class=rule.resource_class or ("VGPU" if device.kind.type == "GPU" else whole.resource_class),
-        traits=whole.traits - {"CUSTOM_PF", bitstreams.PROGRAMMABLE}
-        | {"CUSTOM_VF"},  # An image is the card's.
+        # An image is the whole card's.
+        traits=(whole.traits - {"CUSTOM_PF", bitstreams.PROGRAMMABLE}) | {"CUSTOM_VF"},
         variables={},
         nodes=facts.nodes(folder),
         busy=None,

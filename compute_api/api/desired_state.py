@@ -102,10 +102,8 @@ def desired_state(conn: sa.Connection, runtime: Runtime, host_uuid: str) -> Desi
     rows, asked = guests.of(conn, with_guests), consoles.asked_for(conn, with_guests)
     workloads = []
     for stay in wanted:
-        held, row = (
-            bindings.held(arqs[stay.server_uuid], host_uuid, stay.allocations),
-            rows.get(stay.server_uuid),
-        )
+        held = bindings.held(arqs[stay.server_uuid], host_uuid, stay.allocations)
+        row = rows.get(stay.server_uuid)
         # One that is left out is stopped.
         if (held.is_complete or stay.established) and (row or stay.server_uuid not in with_guests):
             guest = _guest(conn, runtime, stay, row, asked.get(stay.server_uuid)) if row else None
@@ -127,8 +125,8 @@ def _workload(stay: Row, bound: Sequence[Row], guest: Guest | None) -> Workload:
         stay=stay.uuid,
         driver="libvirt" if guest else "lease",
         metadata=stay.properties,
-        vcpus=holdings.total(stay.allocations, "VCPU") or stay.flavor["vcpus"] * bool(guest),
-        memory_mb=holdings.total(stay.allocations, "MEMORY_MB") or stay.flavor["ram"] * bool(guest),
+        vcpus=holdings.total(stay.allocations, "VCPU") or (stay.flavor["vcpus"] if guest else 0),
+        memory_mb=holdings.total(stay.allocations, "MEMORY_MB") or (stay.flavor["ram"] if guest else 0),
         disk_gb=holdings.total(stay.allocations, "DISK_GB"),
         devices=_devices(bound),
         order=Order(goal=stay.goal, version=stay.version, terms=stay.terms, answered=is_answered),

@@ -77,10 +77,8 @@ def show_quota_in_detail(call: Call, project: str) -> QuotaSet:
 
 @routes.put("/v2.1/os-quota-sets/<project>", MANAGE, also=(READ_ALL,))
 def set_quota(call: Call, project: str, body: NewQuotaBody) -> QuotaSet:
-    project_id, limits = (
-        _quota(call, project)[0],
-        body.quota_set.model_dump(exclude_unset=True, exclude={"force"}),
-    )
+    project_id = _quota(call, project)[0]
+    limits = body.quota_set.model_dump(exclude_unset=True, exclude={"force"})
     with call.db.write() as conn:
         quotas.set_limits(conn, call.conf, project_id, limits, force=body.quota_set.force)
     return show_quota(call, project_id)

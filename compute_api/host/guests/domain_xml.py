@@ -105,9 +105,8 @@ def _disks(devices: Element, folder: Folder, base_format: str) -> None:
         _add(backing, "source", file=folder.base)
         _add(backing, "backingStore")
     _add(root, "target", dev="vda", bus="virtio")
-    config = _add(
-        devices, "disk", type="file", device="disk"
-    )  # No CD: some cloud kernels have no SATA driver.
+    # No CD: some cloud kernels have no SATA driver.
+    config = _add(devices, "disk", type="file", device="disk")
     _add(config, "driver", name="qemu", type="raw")
     _add(config, "source", file=folder.config_drive)
     _add(config, "target", dev="vdb", bus="virtio")

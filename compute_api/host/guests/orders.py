@@ -56,7 +56,7 @@ class Orders:
         self._disks.cache.trim()
 
     def _domain(self, job: Job) -> Domain | None:
-        give_up_at = time.monotonic() + _LIBVIRT_PATIENCE * bool(self._host.libvirt_uri)
+        give_up_at = time.monotonic() + (_LIBVIRT_PATIENCE if self._host.libvirt_uri else 0)
         while True:
             try:
                 return self._hypervisor.domains(job.server_uuid).get(job.stay)
