@@ -51,10 +51,11 @@ def _checked(text: str) -> str:
         line for line in map(str.split, text.lstrip("\ufeff").splitlines()) if line and line[0][0] != "#"
     ]
     try:
-        [words] = lines
-        load_ssh_public_key(" ".join(words[:2]).encode())
+        [[kind, body, *comment]] = lines
+        base64.b64decode(body, validate=True)  # cryptography skips stray characters. sshd does not.
+        load_ssh_public_key(f"{kind} {body}".encode())
     except (ValueError, UnsupportedAlgorithm):
         raise Invalid(
             "keypair.public_key: this must be one OpenSSH public key on one line, like 'ssh-ed25519 AAAA...'."
         ) from None
-    return " ".join(words)
+    return " ".join([kind, body, *comment])

@@ -110,10 +110,8 @@ def test_another_project_can_neither_see_nor_do_anything(cloud):
         bob.get(f"{SERVERS}/{server}/{part}", expect=404)
     for action in ("os-stop", "os-getConsoleOutput", "confirmResize", "forceDelete"):
         cloud.act(server, action, {}, user=bob, expect=404)
-    (
-        cloud.act(server, "resize", {"flavorRef": "huge"}, user=bob, expect=404),
-        cloud.act(server, "migrate", user=ada, expect=403),
-    )
+    cloud.act(server, "resize", {"flavorRef": "huge"}, user=bob, expect=404)
+    cloud.act(server, "migrate", user=ada, expect=403)
     bob.get(f"{COMPUTE}/os-server-groups/{group}", expect=404), bob.get(f"{KEYS}/k", expect=404)
     assert (bob.get(f"{COMPUTE}/queue")["queue"], len(ada.get(f"{COMPUTE}/queue")["queue"])) == ([], 1)
     assert "no group" in cloud.ask("f", user=bob, hints={"group": group}, expect=400)
@@ -142,6 +140,8 @@ def test_an_image_that_no_guest_may_use_is_refused_at_once(cloud):
         ("-----BEGIN OPENSSH PRIVATE KEY-----", "ends in .pub"),
         (f"{KEY}\n{KEY}", "one OpenSSH"),
         (f'command="x" {KEY}', "one OpenSSH"),
+        (f"{KEY[:30]}\u200b{KEY[30:]}", "one OpenSSH"),  # As pasted from a web page.
+        (f'{KEY}"', "one OpenSSH"),
     ],
 )
 def test_what_is_not_one_public_key_is_refused(shared_site, text, why):
