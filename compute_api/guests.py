@@ -15,7 +15,7 @@ from rackwright_common.db.columns import Row
 from rackwright_common.errors import Invalid
 from rackwright_common.runtime import Runtime
 
-# Of an image. A longer one is not copied, since the scheduler's filters could not ask about it.
+# Of an image. The scheduler's filters ask only about short ones, so longer ones are not copied.
 _LONGEST_PROPERTY = 255
 
 

@@ -18,10 +18,8 @@ VFIO = "vfio-pci"
 @pytest.fixture
 def card(machine):
     """A GPU with its audio function, and a twin that is not listed."""
-    (
-        machine.add(at(1), driver="nvidia", group=1),
-        machine.add(at(1, 1), AUDIO, driver="snd_hda_intel", group=1),
-    )
+    machine.add(at(1), driver="nvidia", group=1)
+    machine.add(at(1, 1), AUDIO, driver="snd_hda_intel", group=1)
     machine.add(at(2), driver="nvidia", group=2)
     machine.configure({"address": at(1), "passthrough": True})
     return lambda: [machine.driver(each) for each in (at(1), at(1, 1), at(2))]
@@ -107,17 +105,13 @@ def test_the_device_is_checked_again_just_before_it_is_taken(machine, agent, adm
 
 
 def test_after_renumbering_the_guests_card_is_taken_and_not_the_one_at_its_old_address(machine, agent, admin):
-    (
-        machine.add(at(1), port=1, driver="nvidia", group=1),
-        machine.add(at(2), port=2, driver="nvidia", group=2),
-    )
+    machine.add(at(1), port=1, driver="nvidia", group=1)
+    machine.add(at(2), port=2, driver="nvidia", group=2)
     machine.configure({"id": "10de:2330", "passthrough": True})
     [arq] = agent.bind(agent.work()[1])
     machine.remove(at(1)), machine.remove(at(2))
-    (
-        machine.add(at(2), port=1, driver="nvidia", group=3),
-        machine.add(at(3), port=2, driver="nvidia", group=4),
-    )
+    machine.add(at(2), port=1, driver="nvidia", group=3)
+    machine.add(at(3), port=2, driver="nvidia", group=4)
     machine.boot(), agent.restart(), agent.work()
     assert [machine.driver(at(bus)) for bus in (2, 3)] == ["nvidia", VFIO]
     assert admin.arqs(arq["instance_uuid"])[0]["attach_handle_info"]["bus"] == "03"
@@ -330,10 +324,8 @@ def test_an_ignored_card_and_the_hosts_own_nic_are_no_faults_and_a_holder_keeps_
 ):
     machine.add(at(1)), machine.add(at(2)), machine.add(at(3), IB), agent.work()
     server = agent.serve({"resources:PGPU": 1})
-    (
-        machine.configure({"id": "10de:2330", "ignore": True}),
-        machine.add_interface(at(3), "ib0", route="00000000"),
-    )
+    machine.configure({"id": "10de:2330", "ignore": True})
+    machine.add_interface(at(3), "ib0", route="00000000")
     assert [(unit["holder"], unit["unavailable"]) for unit in agent.work()] == [
         (server["id"], "the device file ignores it")
     ]

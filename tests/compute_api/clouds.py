@@ -1,7 +1,6 @@
 """A site whose hosts obey their orders without a hypervisor, one round at a time."""
 
 import functools
-import time
 
 from accel_agent.pci.guards import PASSTHROUGH
 from compute_api import servers as server_rows
@@ -223,10 +222,9 @@ class Cloud:
                 return
             server_rows.change(conn, server, **{moment: (now := clock.now(conn))})
             tasks.wake(conn, server_rows.DEADLINES)
-        give_up_at = time.monotonic() + 30
-        while time.monotonic() < give_up_at:
+
+        def is_noticed():
             with self.site.runtime.db.read() as conn:
-                if getattr(server_rows.current(conn, uuid), moment) != now:
-                    return
-            time.sleep(0.01)
-        raise AssertionError(f"Nothing noticed the {moment} of {uuid}.")
+                return getattr(server_rows.current(conn, uuid), moment) != now
+
+        until(is_noticed, limit=30)

@@ -17,10 +17,8 @@ pytestmark = pytest.mark.slow
 
 def furnished(cloud):
     cloud.add("a", gpus=4), cloud.add("b", gpus=4)
-    (
-        cloud.admin.flavor("one", {"resources:PGPU": "1"}),
-        cloud.admin.flavor("two", specs={"resources:PGPU": "2"}, vcpus=4),
-    )
+    cloud.admin.flavor("one", {"resources:PGPU": "1"})
+    cloud.admin.flavor("two", specs={"resources:PGPU": "2"}, vcpus=4)
     return cloud.site.add_user("ada", "member", "lab")
 
 
@@ -52,11 +50,9 @@ def test_racing_requests_cannot_pass_a_gpu_quota_and_a_waiting_one_gets_in_later
 def test_usage_follows_resizes_outlasts_deletion_and_is_cut_to_the_period(cloud):
     ada = furnished(cloud)
     server, _ = cloud.build("one", user=ada), cloud.build(cloud.admin.flavor("plain"))
-    (
-        cloud.act(server, "resize", {"flavorRef": "two"}),
-        cloud.reach(server, "VERIFY_RESIZE"),
-        cloud.delete(server),
-    )
+    cloud.act(server, "resize", {"flavorRef": "two"})
+    cloud.reach(server, "VERIFY_RESIZE")
+    cloud.delete(server)
     with cloud.site.runtime.db.write() as conn:
         for number, (start, end) in enumerate([(0, 4), (1, None), (4, 10)], 1):
             times = {

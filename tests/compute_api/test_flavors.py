@@ -13,6 +13,11 @@ FLAVORS = "/compute/v2.1/flavors"
         ("resources1:PGPU", "1", "without a group suffix"),
         ("trait:HW_CPU_X86_AVX3", "required", "Did you mean"),
         ("accel:device_profiles", "p", "Did you mean accel:device_profile?"),
+        (
+            "aggregate_instance_extra_specs:speed",
+            ">= fast",
+            "extra_specs.aggregate_instance_extra_specs:speed: >= needs a number",
+        ),
     ],
 )
 def test_an_extra_spec_that_would_be_ignored_is_refused(shared_site, request, key, value, message):

@@ -18,7 +18,6 @@ def pair(cloud):
 
 
 def test_a_resize_in_place_claims_the_larger_size_and_not_the_sum(cloud, pair):
-    """Launchpad 1790204."""
     cloud.admin.flavor("whole", vcpus=8)
     server = cloud.build("large", guest=True, host="a")
     for flavor, ending, during, after in (("whole", "revertResize", 8, 6), ("small", "confirmResize", 6, 2)):
@@ -37,11 +36,9 @@ def test_a_lease_that_grows_in_place_keeps_the_device_that_it_had(cloud, pair):
     [first] = cloud.admin.arqs(server)
     for flavor, count in (("two", 2), ("one", 1)):
         cloud.act(server, "resize", {"flavorRef": flavor})
-        (
-            cloud.reach(server, "VERIFY_RESIZE"),
-            cloud.act(server, "confirmResize"),
-            cloud.reach(server, "ACTIVE"),
-        )
+        cloud.reach(server, "VERIFY_RESIZE")
+        cloud.act(server, "confirmResize")
+        cloud.reach(server, "ACTIVE")
         assert first["uuid"] in [arq["uuid"] for arq in cloud.admin.arqs(server)]
         assert cloud.used("PGPU") == {"a": count}
 
@@ -76,7 +73,6 @@ def test_a_cold_move_claims_its_target_first_and_stages_its_disk_out_of_sight(cl
     ],
 )
 def test_a_move_that_fails_leaves_the_server_and_its_claim_where_they_were(cloud, pair, action, side, step):
-    """Launchpad 1825537."""
     server, _ = cloud.build("small", guest=True, host="a"), cloud.build("large", host="a")
     pair[side].failing = {step}
     cloud.act(server, action, {"flavorRef": "large"} if action == "resize" else {})
@@ -100,7 +96,6 @@ def test_a_move_that_fails_leaves_the_server_and_its_claim_where_they_were(cloud
 
 @pytest.mark.parametrize("action", ["migrate", "os-migrateLive"])
 def test_a_deletion_at_any_step_of_a_move_releases_both_hosts(cloud, pair, action):
-    """Launchpad 1848343."""
     for steps in range(4):
         server = cloud.build("small", guest=True, host="a")
         cloud.act(server, action, {})
@@ -145,7 +140,6 @@ def test_a_move_that_cannot_be_made_says_why(cloud, pair):
 
 
 def test_evacuation_needs_a_fence_releases_the_dead_host_and_is_not_undone_by_its_return(cloud, pair):
-    """Launchpad 1829479."""
     (a, b), server = pair, cloud.build(cloud.admin.flavor("gpu", ONE_GPU), guest=True, host="a")
     a.lose_power()
     assert "openstack compute service set --down a" in cloud.act(server, "evacuate", {}, expect=409)
@@ -163,7 +157,6 @@ def test_evacuation_needs_a_fence_releases_the_dead_host_and_is_not_undone_by_it
 
 
 def test_a_failed_evacuation_is_an_error_and_the_returning_host_keeps_the_server(cloud, pair):
-    """Launchpad 1713783."""
     (a, b), server = pair, cloud.build("small", guest=True, host="a")
     a.lose_power(), a.force(down=True)
     b.failing = {"run"}
@@ -179,7 +172,6 @@ def test_a_failed_evacuation_is_an_error_and_the_returning_host_keeps_the_server
 
 
 def test_neither_a_named_host_nor_a_count_is_kept_for_the_next_move(cloud, pair):
-    """Launchpad 1797580 and 1718455."""
     server = cloud.build("small", guest=True, host="a", min_count=4)
     cloud.build("large", host="b")
     for argument, there in (({"host": "b"}, "b"), ({}, "a")):
@@ -225,10 +217,8 @@ def test_a_host_gets_only_the_files_of_its_own_guests(cloud, pair):
     path = f"{COMPUTE}/agent/stays/{a.link.desired()['workloads'][0]['stay']}"
     assert a.link.request("GET", f"{path}/image").content == b"a raw disk"
     b.link.get(f"{path}/image", expect=404), b.link.put(f"{path}/disk", data=b"x", expect=404)
-    (
-        b.link.put(f"{path}/console", {"asked": 1, "text": "x"}, expect=404),
-        a.link.get(f"{path}/disk", expect=404),
-    )
+    b.link.put(f"{path}/console", {"asked": 1, "text": "x"}, expect=404)
+    a.link.get(f"{path}/disk", expect=404)
 
 
 def test_no_move_ends_by_deleting_the_only_disk_that_can_be_reached(cloud, pair):

@@ -84,7 +84,6 @@ def test_min_count_is_all_or_nothing_and_max_count_takes_what_fits(cloud, admin,
     [("anti-affinity", 1, (3, 3)), ("anti-affinity", 3, (3, 3)), ("affinity", 1, (4, 1))],
 )
 def test_parallel_and_multiple_creates_keep_their_groups_rule(cloud, admin, policy, most, outcome):
-    """Nova's "affinity policy violated", and Launchpad 1781710."""
     for name in "abc":
         cloud.add(name, gpus=4)
     group = admin.post(f"{COMPUTE}/os-server-groups", {"server_group": {"name": "g", "policy": policy}})[

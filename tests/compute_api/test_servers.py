@@ -10,13 +10,12 @@ from rackwright_common.db import clock
 from rackwright_common.errors import Unavailable
 from rackwright_common.reconciler import tasks
 from scheduler import rpc
+from tests.compute_api.clouds import HOST, SERVERS
 from tests.harness.api import H100, L4, ScriptedHost
 from tests.harness.waiting import until
 
-SERVERS = "/compute/v2.1/servers"
 ARQS = "/accelerator/v2/accelerator_requests"
 ONE_GPU = {"resources:PGPU": "1"}
-HOST = "OS-EXT-SRV-ATTR:host"
 
 
 def test_a_server_is_filtered_weighed_bound_and_active_only_once_its_host_confirms(admin):

@@ -2,9 +2,8 @@ import socket
 
 import pytest
 
+from tests.compute_api.clouds import COMPUTE
 from tests.harness.commands import openstack
-
-COMPUTE = "/compute/v2.1"
 
 
 def at(version):
@@ -86,14 +85,6 @@ def test_with_multiple_zones_a_host_serves_each_but_still_leaves_none_while_it_h
     admin.post(f"{COMPUTE}/os-aggregates/{west}/action", {"remove_host": {"host": "h"}}, expect=409)
 
 
-def test_a_flavor_with_a_bad_operator_is_refused(shared_site):
-    path = f"{COMPUTE}/flavors/{shared_site.admin.flavor('f')}/os-extra_specs"
-    refusal = shared_site.admin.refusal(
-        400, "POST", path, {"extra_specs": {"aggregate_instance_extra_specs:speed": ">= fast"}}
-    )
-    assert "extra_specs.aggregate_instance_extra_specs:speed: >= needs a number" in refusal
-
-
 @pytest.mark.real
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_the_stock_client(site, admin):
@@ -102,10 +93,8 @@ def test_the_stock_client(site, admin):
 
     admin.add_host("h", cpus=16)
     provider = client("resource provider create pool")["uuid"]
-    (
-        client("resource class create CUSTOM_SEAT", as_json=False),
-        client("trait create CUSTOM_QUIET", as_json=False),
-    )
+    client("resource class create CUSTOM_SEAT", as_json=False)
+    client("trait create CUSTOM_QUIET", as_json=False)
     client(
         f"resource provider inventory set {provider} --resource CUSTOM_SEAT=4 --resource "
         "CUSTOM_SEAT:max_unit=2"
