@@ -17,7 +17,7 @@ from rackwright.portal import first_start
 from rackwright.portal.api import dashboard
 from rackwright.portal.service import SERVICE as PORTAL
 from rackwright.upkeep import keys
-from rackwright_common import housekeeping, metrics, processes, state_folder
+from rackwright_common import metrics, processes, state_folder
 from rackwright_common.auth import keystone, noauth
 from rackwright_common.auth.policy import Policy
 from rackwright_common.db import schema
@@ -25,6 +25,7 @@ from rackwright_common.errors import SetupError
 from rackwright_common.http import mounting
 from rackwright_common.http.api import Api
 from rackwright_common.http.listener import Address, Listener
+from rackwright_common.outbox.all_sinks import SINKS
 from rackwright_common.reconciler.loop import Loop
 from rackwright_common.remote import is_loopback
 from rackwright_common.runtime import Runtime
@@ -74,7 +75,7 @@ def running(conf: cfg.ConfigOpts, listen: str | None, name: str | None = None) -
             schema.require_current(runtime.db)
         keys.check_at_start(runtime)
         processes.announce(runtime, name or processes.ALL_IN_ONE)
-        for sink in housekeeping.SINKS:
+        for sink in SINKS:
             sink.enlist(runtime)
         identity = runtime.part(Identity)
         if keystone.is_on(conf):

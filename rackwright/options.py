@@ -11,7 +11,6 @@ import compute_api.config
 import inspector.config
 import inspector.old_options
 import inventory_api.config
-import rackwright.portal.config
 import rackwright_common.config
 import scheduler.config
 import scheduler.old_options
@@ -36,7 +35,6 @@ OPTIONS = _merged(
     accel_agent.config.OPTIONS,
     compute_api.config.OPTIONS,
     state_api.config.OPTIONS,
-    rackwright.portal.config.OPTIONS,
 )
 
 

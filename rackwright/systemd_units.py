@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from rackwright import SERVICE_NAMES
+from rackwright_common import SERVICE_NAMES
 
 USER = "rackwright"
 ALL_IN_ONE, TARGET, AGENT = "rackwright.service", "rackwright.target", "rackwright-agent.service"

@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 
 from oslo_config import cfg, types
 
+from rackwright_common import SERVICE_NAMES
+
 OptionGroups = dict[str, list[cfg.Opt]]
 
 
@@ -101,6 +103,15 @@ OPTIONS: OptionGroups = {
             "body_timeout", default=30, min=1, help="Seconds that a client has to send a request's body."
         ),
     ],
+    "endpoints": [
+        cfg.URIOpt(
+            name,
+            schemes=["http", "https"],
+            help=f"The root URL of the {name} service in the catalog. By default it is beside the portal: "
+            "under its prefix if the portal's URL ends in /identity, and otherwise on its own port.",
+        )
+        for name in SERVICE_NAMES
+    ],
     "ssl": [
         cfg.StrOpt(
             "cert_file",
@@ -193,7 +204,11 @@ OPTIONS: OptionGroups = {
             help="Where to post the events that need a person. Slack and Mattermost take the form.",
         ),
         cfg.StrOpt("webhook_token", secret=True, help="Sent to it as a bearer token."),
-        cfg.StrOpt("cafile", help="The CA to check it with, if not a public one."),
+        cfg.StrOpt(
+            "cafile",
+            help="The CA to check it with, if not a public one. A relative path starts at the "
+            "last config file's folder.",
+        ),
         cfg.ListOpt(
             "events",
             default=[

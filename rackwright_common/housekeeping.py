@@ -2,11 +2,10 @@
 
 from rackwright_common import events, processes
 from rackwright_common.db import clock
-from rackwright_common.outbox import alerts, notifications
+from rackwright_common.outbox.all_sinks import SINKS
 from rackwright_common.reconciler.handlers import Again, Outcome, Reconciler, Run
 from rackwright_common.tables import join_tokens, sign_in_failures, tokens
 
-SINKS = notifications.SINK, alerts.SINK
 _INTERVAL = 3600
 _EXPLAIN_JOIN_TOKENS_FOR = 7 * 86400  # Until then, a late host is told that its token expired.
 

@@ -15,7 +15,7 @@ from inspector.rules.engine import Rule
 from inspector.tables import inspection_rules
 from inventory_api.node_secrets import MASK, SECRET_KEY, is_instance_secret
 from inventory_api.records import Records
-from rackwright_common import events
+from rackwright_common import config_files, events
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Invalid, NotFound, SetupError
 from rackwright_common.http import json_input
@@ -34,7 +34,7 @@ class Rules:
     def __init__(self, runtime: Runtime) -> None:
         self._vault, self._read = runtime.vault, dict[tuple[object, ...], Rule]()
         path = runtime.conf.inspection_rules.built_in_rules
-        self.built_in = _from_file(Path(runtime.conf.config_folder or ".", path)) if path else []
+        self.built_in = _from_file(config_files.located(runtime.conf, path)) if path else []
 
     def in_order(self, conn: sa.Connection) -> list[Rule]:
         """The highest priority first, then the oldest."""

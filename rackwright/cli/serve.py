@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rackwright import SERVICE_NAMES
 from rackwright.cli.contexts import with_config
 from rackwright.cli.signals import stop_on_signals
+from rackwright_common import SERVICE_NAMES
 
 if TYPE_CHECKING:
     from oslo_config import cfg

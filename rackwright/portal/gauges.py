@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
-from rackwright_common import housekeeping, processes
+from rackwright_common import processes
 from rackwright_common.db import clock
 from rackwright_common.metrics import Gauge
+from rackwright_common.outbox.all_sinks import SINKS
 from rackwright_common.reconciler import tasks
 from rackwright_common.runtime import Runtime
 from rackwright_common.tables import events
@@ -28,7 +29,7 @@ def read(conn: sa.Connection, runtime: Runtime) -> Iterator[Gauge]:
     )
     unsent = [
         (sink.name, conn.scalar(sa.select(sa.func.count()).select_from(events).where(sink.awaits())))
-        for sink in housekeeping.SINKS
+        for sink in SINKS
         if sink.is_on(runtime.conf)
     ]
     yield Gauge("events_unsent", "Events that have yet to be sent on.", ["sink"], unsent)

@@ -5,12 +5,13 @@ from rackwright.portal.api import bundles, dashboard, directory, events, fleet, 
 from rackwright_common import housekeeping, portal_address
 from rackwright_common.http import error_shapes
 from rackwright_common.http.api import Api
+from rackwright_common.outbox.all_sinks import SINKS
 from rackwright_common.runtime import Runtime
 from rackwright_common.service import Service
 
 
 def _start(runtime: Runtime) -> None:
-    for sink in housekeeping.SINKS:
+    for sink in SINKS:
         sink.start(runtime)
 
 
@@ -33,7 +34,7 @@ SERVICE = Service(
         ],
         error_shape=error_shapes.plain,
     ),
-    reconcilers=[housekeeping.RECONCILER, *(sink.reconciler for sink in housekeeping.SINKS)],
+    reconcilers=[housekeeping.RECONCILER, *(sink.reconciler for sink in SINKS)],
     start=_start,
     gauges=gauges.read,
 )

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 from oslo_config import cfg
 
+from rackwright_common import portal_address
 from rackwright_common.auth import noauth
 
-_PORTAL_PORT = 5000
 _GRANTED = {
     "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
     "Access-Control-Allow-Headers": "Content-Type, X-Auth-Token, OpenStack-API-Version",
@@ -24,5 +24,5 @@ def permission(conf: cfg.ConfigOpts, headers: Mapping[str, str]) -> dict[str, st
         portals = ["{0.scheme}://{0.netloc}".format(urlsplit(configured))]
     else:
         machine = headers.get("host", "").rpartition(":")[0]
-        portals = [f"{scheme}://{machine}:{_PORTAL_PORT}" for scheme in ("http", "https")]
+        portals = [f"{scheme}://{machine}:{portal_address.PORT}" for scheme in ("http", "https")]
     return _GRANTED | {"Access-Control-Allow-Origin": origin} if origin in portals else {}

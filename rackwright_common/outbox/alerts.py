@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
-from rackwright_common import events
+from rackwright_common import config_files, events
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Unavailable
 from rackwright_common.logs import printable
@@ -21,6 +21,8 @@ _AS_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u200b"
 class Webhook:
     def __init__(self, runtime: Runtime) -> None:
         self._settings = runtime.conf.alerts
+        cafile = self._settings.cafile
+        self._trusted: str | bool = str(config_files.located(runtime.conf, cafile)) if cafile else True
 
     def __call__(self, rows: Sequence[Row]) -> int:
         """In one post, so that a rack that loses power is one message."""
@@ -52,7 +54,7 @@ class Webhook:
                     json={"text": text, "events": listed},
                     headers={"Authorization": f"Bearer {token}"} if token else {},
                     timeout=sinks.TIMEOUT / 2,
-                    verify=self._settings.cafile or True,
+                    verify=self._trusted,
                     allow_redirects=False,
                     stream=True,
                 )

@@ -5,8 +5,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from rackwright import SERVICE_NAMES, assembly
+from rackwright import assembly
 from rackwright.simulator import hardware
+from rackwright_common import SERVICE_NAMES
 from tests.harness.commands import free_port
 from tests.harness.deploying import change
 from tests.harness.keystone import Keystone

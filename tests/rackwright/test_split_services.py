@@ -6,12 +6,13 @@ from contextlib import closing
 
 import pytest
 
-from rackwright import SERVICE_NAMES, assembly, clouds, state_runs
+from rackwright import assembly, clouds, state_runs
 from rackwright.client import Client
 from rackwright.demo import session
 from rackwright.demo.narrator import Narrator
 from rackwright.simulator import hardware
 from rackwright.simulator.rack import Rack
+from rackwright_common import SERVICE_NAMES
 from tests.harness import servers
 from tests.harness.api import Http
 from tests.harness.cluster import Cluster

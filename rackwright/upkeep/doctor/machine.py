@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from cryptography import x509
 
@@ -11,7 +10,7 @@ from inventory_api import images
 from inventory_api.boot import dhcp_settings, dnsmasq, networks, programs, scripts, supervisor
 from inventory_api.image_data import files
 from rackwright.upkeep.doctor import Finding, ok
-from rackwright_common import singletons
+from rackwright_common import config_files, singletons
 from rackwright_common.errors import NotFound, SetupError
 from rackwright_common.runtime import Runtime
 from rackwright_common.text_files import read_text
@@ -35,9 +34,7 @@ def certificates(runtime: Runtime) -> Iterator[Finding]:
     conf = runtime.conf
     runtime.part(Identity)
     named = {name: conf.ssl[name] for name in ("cert_file", "ca_file", "proxy_ca_file")}
-    paths = [
-        Path(conf.config_folder or ".", each) for each in named.values() if each not in (None, "", "system")
-    ]
+    paths = [config_files.located(conf, each) for each in named.values() if each not in (None, "", "system")]
     for path in paths:
         yield _validity(
             str(path), read_text(path), f"Renew it. {'No restart is needed.' * (path == paths[0])}"

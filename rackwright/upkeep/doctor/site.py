@@ -5,10 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
-from rackwright import SERVICE_NAMES
 from rackwright.upkeep import sealed
 from rackwright.upkeep.doctor import Finding, ok
-from rackwright_common import VERSION, key_files, processes
+from rackwright_common import SERVICE_NAMES, VERSION, key_files, processes
 from rackwright_common.db import clock
 from rackwright_common.db import schema as schemas
 from rackwright_common.reconciler import tasks as task_rows
