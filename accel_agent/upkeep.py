@@ -65,8 +65,7 @@ def _run(run: Run) -> Outcome:
 
 
 def _next_in(conn: sa.Connection) -> float:
-    moments = filter(None, conn.execute(_DEADLINES).one())
-    return min([_INTERVAL, *(clock.seconds_until(conn, moment) for moment in moments)])
+    return min(_INTERVAL, clock.seconds_until_first(conn, conn.execute(_DEADLINES).one(), _INTERVAL))
 
 
 def _time_out(conn: sa.Connection, conf: cfg.ConfigOpts) -> None:

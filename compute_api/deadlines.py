@@ -51,8 +51,7 @@ def enforce(run: Run) -> Outcome:
 
 
 def _next_in(conn: sa.Connection, if_none: float) -> float:
-    moments = filter(None, conn.execute(_EARLIEST).one())
-    return min((clock.seconds_until(conn, moment) for moment in moments), default=if_none)
+    return clock.seconds_until_first(conn, conn.execute(_EARLIEST).one(), if_none)
 
 
 def _overdue(conn: sa.Connection, moment: sa.ColumnElement[object]) -> list[Row]:

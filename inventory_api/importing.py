@@ -42,10 +42,6 @@ class Entry:
     fallbacks: Mapping[str, str]  # A username and a password, for a BMC that has none.
 
 
-class _DryRun(Exception):
-    pass
-
-
 def run(
     runtime: Runtime, entries: Sequence[Entry], problems: list[str], *, dry_run: bool
 ) -> list[dict[str, Any]]:
@@ -54,28 +50,21 @@ def run(
     The ledger is locked only by a row that changes a node, so a long import stops no scheduling.
     """
     results: list[dict[str, Any]] = []
-    try:
-        with runtime.db.write() as conn:
-            if conn.dialect.name == "postgresql":  # Or plans made for empty tables last as they fill.
-                conn.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
-            batch = _Batch(runtime, conn, entries)
-            for entry in entries:
-                try:
-                    results.append(batch.add(entry))
-                except RackwrightError as error:
-                    problems.append(f"{entry.place}: {error.message}")
-                    if error.code == "duplicate":  # The database found it, and the transaction cannot go on.
-                        break
-            if problems:
-                more = (
-                    [f"There are {len(problems) - _MOST_PROBLEMS} more."]
-                    if len(problems) > _MOST_PROBLEMS
-                    else []
-                )
-                raise Invalid("\n".join(["Nothing was imported.", *problems[:_MOST_PROBLEMS], *more]))
-            if dry_run:
-                raise _DryRun
-    except _DryRun:
+    with runtime.db.rehearsal() if dry_run else runtime.db.write() as conn:
+        if conn.dialect.name == "postgresql":  # Or plans made for empty tables last as they fill.
+            conn.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
+        batch = _Batch(runtime, conn, entries)
+        for entry in entries:
+            try:
+                results.append(batch.add(entry))
+            except RackwrightError as error:
+                problems.append(f"{entry.place}: {error.message}")
+                if error.code == "duplicate":  # The database found it, and the transaction cannot go on.
+                    break
+        if problems:
+            more = [f"There are {len(problems) - _MOST_PROBLEMS} more."] if problems[_MOST_PROBLEMS:] else []
+            raise Invalid("\n".join(["Nothing was imported.", *problems[:_MOST_PROBLEMS], *more]))
+    if dry_run:
         return [result | {"uuid": None} if result["action"] == "create" else result for result in results]
     return results
 

@@ -12,7 +12,7 @@ from accel_agent.chosen_binds import Target
 from accel_agent.pci.functions import parts_of
 from rackwright_common.auth.rules import PROJECT_MEMBER, READER, SITE_READER, SITE_WRITER, Rule
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Forbidden, Invalid, NotAcceptable, RackwrightError
+from rackwright_common.errors import Invalid, NotAcceptable, RackwrightError
 from rackwright_common.http.call import Call
 from rackwright_common.http.models import (
     Input,
@@ -110,12 +110,9 @@ def list_requests(call: Call, query: RequestQuery) -> RequestList:
 
 @routes.post(_PATH, WRITE, status=201)
 def create_requests(call: Call, body: NewRequests) -> RequestList:
-    if call.caller.project_id is None:
-        raise Forbidden("A request belongs to a project. Sign in with a project's scope.")
+    project_id = call.own_project("A request")
     with call.db.write() as conn:
-        rows = arqs.create(
-            conn, body.device_profile_name, call.caller.project_id, call.conf.accelerator.orphan_time
-        )
+        rows = arqs.create(conn, body.device_profile_name, project_id, call.conf.accelerator.orphan_time)
     return RequestList(arqs=[_view(call, row, None) for row in rows], next=None)
 
 

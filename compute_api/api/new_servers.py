@@ -10,7 +10,7 @@ from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field
 from compute_api import creation, flavors, guests, key_pairs
 from compute_api.api.flavors import READ_PRIVATE
 from compute_api.api.server_models import HOST_FIELDS, Metadata, OneServer, view
-from compute_api.api.server_rules import CHOOSE_HOST, CREATE, GO_FIRST, own_project
+from compute_api.api.server_rules import CHOOSE_HOST, CREATE, GO_FIRST
 from compute_api.guests import Guest
 from inventory_api import images
 from inventory_api.api.images import READ_ALL as READ_ANY_IMAGE
@@ -131,7 +131,7 @@ class NewLease(Input):
 @routes.post("/v2.1/servers", CREATE, status=202, also=(CHOOSE_HOST, GO_FIRST, READ_PRIVATE, READ_ANY_IMAGE))
 def create_server(call: Call, body: NewServerBody) -> Reply[OneServer]:
     new = body.server
-    own_project(call, "A server")
+    call.own_project("A server")
     if (most := new.max_count or new.min_count) < new.min_count:
         raise Invalid("server.min_count: this must not be more than max_count.")
     fields = {
@@ -155,7 +155,7 @@ def create_server(call: Call, body: NewServerBody) -> Reply[OneServer]:
 
 @routes.post("/v2.1/leases", LEASE_HERE, status=202, native=True, also=(GO_FIRST, READ_PRIVATE))
 def create_lease(call: Call, body: NewLease) -> Reply[OneServer]:
-    own_project(call, "A lease")
+    call.own_project("A lease")
     if body.flavor and body.model_fields_set & {"gpus", "vcpus", "memory_mb"}:
         raise Invalid("flavor: give a flavor or sizes, not both.")
     with call.db.write() as conn:

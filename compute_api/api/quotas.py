@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from compute_api import key_pairs, quotas, servers
-from compute_api.api.server_rules import own_project, project_named
+from compute_api.api.server_rules import project_named
 from compute_api.quotas import ANY, Quota, Sizes
 from rackwright_common.auth.rules import ADMIN, READER, SITE_READER, Rule
 from rackwright_common.http.call import Call
@@ -93,7 +93,7 @@ def delete_quota(call: Call, project: str) -> None:
 
 @routes.get("/v2.1/limits", READ, also=(READ_ALL,))
 def show_limits(call: Call, query: LimitQuery) -> Limits:
-    quota = _quota(call, query.tenant_id or own_project(call, "A quota"))[1]
+    quota = _quota(call, query.tenant_id or call.own_project("A quota"))[1]
     absolute = {
         "maxServerMeta": _FIXED["metadata_items"],
         "maxTotalKeypairs": _FIXED["key_pairs"],

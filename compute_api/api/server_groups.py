@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from compute_api import servers
-from compute_api.api.server_rules import CHANGE_ANY, OWNER, READ_ALL, own_project
+from compute_api.api.server_rules import CHANGE_ANY, OWNER, READ_ALL
 from rackwright_common.auth.rules import READER, Rule
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Invalid, NotFound
@@ -80,7 +80,7 @@ def list_server_groups(call: Call, query: GroupQuery) -> Reply[GroupList]:
 
 @routes.post("/v2.1/os-server-groups", MANAGE)
 def create_server_group(call: Call, body: NewGroupBody) -> Reply[OneGroup]:
-    new, owner = body.server_group, (own_project(call, "A server group"), call.caller.user_id)
+    new, owner = body.server_group, (call.own_project("A server group"), call.caller.user_id)
     if len(policies := {*new.policies, *filter(None, [new.policy])}) != 1:
         raise Invalid(f"server_group.policy: give one of {', '.join(Policy)}.")
     with call.db.write() as conn:

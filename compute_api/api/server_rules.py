@@ -6,7 +6,7 @@ from compute_api import servers
 from rackwright_common.auth import users
 from rackwright_common.auth.rules import ADMIN, PROJECT_MEMBER, READER, SITE_READER, Rule
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Forbidden, NotFound, did_you_mean
+from rackwright_common.errors import NotFound, did_you_mean
 from rackwright_common.http.call import Call
 from scheduler.ledger import stamps
 
@@ -27,12 +27,6 @@ CHANGE_ANY = Rule("compute:servers:update_all_projects", ADMIN, "Do that to any 
 MOVE = Rule("compute:servers:migrate", ADMIN, "Migrate and evacuate servers.")
 DELETE = Rule("compute:servers:delete", OWNER, "Delete one of the project's servers.")
 DELETE_ANY = Rule("compute:servers:delete_all_projects", ADMIN, "Delete any project's server.")
-
-
-def own_project(call: Call, what: str) -> str:
-    if call.caller.project_id is None:
-        raise Forbidden(f"{what} belongs to a project. Sign in with a project's scope.")
-    return call.caller.project_id
 
 
 def project_named(conn: sa.Connection, call: Call, ident: str, any_project: Rule) -> str:

@@ -1,6 +1,5 @@
 """Our own way to deploy: the image, the config drive and the joining in one call, and the progress."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -21,10 +20,6 @@ from rackwright_common.http.routes import LARGE_BODY_LIMIT, Routes
 from scheduler import hosts
 
 routes = Routes()
-
-
-class _Undone(Exception):
-    """It rolls a dry run back."""
 
 
 class NewDeployment(Input):
@@ -74,7 +69,7 @@ def deploy_node(call: Call, ident: str, body: NewDeployment) -> dict[str, str]:
         "root_device": body.root_device,
     }
     wishes = replace(wishes_of(call, body.configdrive), joining=body.join, keeps_parts=True, force=body.force)
-    with suppress(_Undone), call.db.write() as conn:
+    with call.db.rehearsal() if body.dry_run else call.db.write() as conn:
         node = nodes.get_to_change(conn, ident)
         _refuse_surprise(conn, node, body)
         info = {key: value for key, value in node.instance_info.items() if key not in image_sources.KEYS}
@@ -82,8 +77,6 @@ def deploy_node(call: Call, ident: str, body: NewDeployment) -> dict[str, str]:
         node = nodes.change(conn, node, **node_secrets.seal_instance_info(call.runtime.vault, info, node))
         rebuilds = body.rebuild and node.provision_state != Provision.AVAILABLE
         verbs.carry_out(conn, call.runtime, node, verbs.Request("rebuild" if rebuilds else "active", wishes))
-        if body.dry_run:
-            raise _Undone
     return {"node_uuid": node.uuid}
 
 

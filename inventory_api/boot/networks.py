@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from oslo_config import cfg
 
 from rackwright_common.errors import Forbidden
+from rackwright_common.http import proxies
 from rackwright_common.runtime import Runtime
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -59,11 +60,5 @@ class ProvisioningNetworks:
                 )
 
     def _has(self, text: str) -> bool:
-        bare = re.sub(r"^\[(.*)\].*|^([\d.]+):\d+$", r"\1\2", text.strip(' "')).partition("%")[0]
-        try:
-            address = ipaddress.ip_address(bare)
-        except ValueError:
-            return False
-        return any(
-            (getattr(address, "ipv4_mapped", None) or address) in network for network in self._networks
-        )
+        address = proxies.parsed_ip(text.strip(' "'))
+        return address is not None and any(address in network for network in self._networks)

@@ -1,6 +1,7 @@
 """The database's time: the one clock for liveness, leases and deadlines."""
 
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from weakref import WeakKeyDictionary
 
@@ -30,3 +31,7 @@ def after(conn: Connection, seconds: float) -> datetime:
 
 def seconds_until(conn: Connection, moment: datetime) -> float:
     return (moment - now(conn)).total_seconds()
+
+
+def seconds_until_first(conn: Connection, moments: Iterable[datetime | None], if_none: float) -> float:
+    return min((seconds_until(conn, moment) for moment in moments if moment), default=if_none)

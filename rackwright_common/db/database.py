@@ -1,7 +1,7 @@
 """Transactions. Domain functions take a Connection; whoever opens it here owns the transaction."""
 
 from collections.abc import Callable, Iterator, Set
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
@@ -15,6 +15,10 @@ from rackwright_common.db.fair_lock import FairLock
 class _Ending:
     actions: dict[tuple[str, ...], Callable[[], None]] = field(default_factory=dict)
     signals: set[str] = field(default_factory=set)
+
+
+class _Undone(Exception):
+    pass
 
 
 class Database:
@@ -67,6 +71,13 @@ class Database:
         faults.note_effect()
         if ending.signals and self._on_commit:
             self._on_commit(ending.signals)
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[sa.Connection]:
+        """As `write`, but always rolled back. It serves dry runs."""
+        with suppress(_Undone), self.write() as conn:
+            yield conn
+            raise _Undone
 
     def close(self) -> None:
         self.engine.dispose()

@@ -48,3 +48,8 @@ def entries(folder: Path, pattern: str = ".*") -> list[Path]:
 def proc(root: Path) -> Path:
     """The procfs that belongs with a sysfs: the folder beside it."""
     return root.parent / "proc"
+
+
+def boot_id(root: Path) -> str:
+    """Empty if the machine has none."""
+    return text(proc(root) / "sys/kernel/random/boot_id") or ""

@@ -55,6 +55,11 @@ class Call:
         """The project that a look-up is confined to, or None for a caller who may see them all."""
         return None if self.allows(see_all) else self.caller.project_id or ""
 
+    def own_project(self, what: str) -> str:
+        if self.caller.project_id is None:
+            raise Forbidden(f"{what} belongs to a project. Sign in with a project's scope.")
+        return self.caller.project_id
+
     def url(self, path: str) -> str:
         return f"{self.origin}{self.prefix}{quote(path)}"
 

@@ -61,18 +61,20 @@ class Proxies:
         """Each proxy adds its peer on the right. What is left of the first stranger may be made up."""
         hops = [hop.strip() for hop in forwarded_for.split(",") if hop.strip()]
         while hops and self._trusts(peer):
-            peer = str(_ip(hops.pop()) or "unknown")
+            peer = str(parsed_ip(hops.pop()) or "unknown")
         return peer
 
     def _trusts(self, address: str) -> bool:
-        return bool(self._trusted and (ip := _ip(address)) and any(ip in each for each in self._trusted))
+        return bool(
+            self._trusted and (ip := parsed_ip(address)) and any(ip in each for each in self._trusted)
+        )
 
 
 def _last(headers: Mapping[str, str], name: str) -> str:
     return headers.get(f"x-forwarded-{name}", "").rpartition(",")[2].strip()
 
 
-def _ip(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+def parsed_ip(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     """Some proxies add the client's port."""
     found = re.fullmatch(r"\[(.*)\](?::\d+)?|([\d.]+):\d+|(.*)", text, re.DOTALL)
     try:

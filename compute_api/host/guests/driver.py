@@ -34,7 +34,7 @@ class Status(NamedTuple):
 class GuestDriver:
     def __init__(self, host: Host, wake: Callable[[], None]) -> None:
         self._host, self._wake, self._root = host, wake, host.state_dir / "guests"
-        self._boot_id = sysfs.text(sysfs.proc(host.sysfs) / "sys/kernel/random/boot_id") or ""
+        self._boot_id = sysfs.boot_id(host.sysfs)
         self._hypervisor = Hypervisor(host.libvirt_uri, self._root)
         self._orders, self._addresses = Orders(host, self._hypervisor), Addresses(wake)
         self._jobs: dict[str, Job] = {}  # By server.

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 from compute_api.host.guests import domain_xml
 from compute_api.host.guests.folders import Folder
 from compute_api.host.guests.hypervisor import Domain, Unreachable, calling
 from compute_api.host.guests.jobs import Cancelled, Job
+from rackwright_common import daemon_threads
 from rackwright_common.errors import RackwrightError
 
 LOG = logging.getLogger(__name__)
@@ -61,21 +61,15 @@ def _is_migrating(domain: Domain | None) -> bool:
 
 
 def _migrate(job: Job, domain: Domain, folder: Folder, terms: Mapping[str, Any]) -> None:
-    result: Future[None] = Future()
-
     def migrate() -> None:
-        try:
-            with calling() as libvirt:
-                xml = domain.handle.XMLDesc(libvirt.VIR_DOMAIN_XML_MIGRATABLE | libvirt.VIR_DOMAIN_XML_SECURE)
-                moved = domain_xml.relocated(xml, folder.path, Path(terms["folder"]))
-                names = "LIVE", "PEER2PEER", "NON_SHARED_DISK", "AUTO_CONVERGE", "ABORT_ON_ERROR"
-                flags = sum(getattr(libvirt, f"VIR_MIGRATE_{name}") for name in names)
-                domain.handle.migrateToURI3(terms["uri"], {"destination_xml": moved}, flags)
-            result.set_result(None)
-        except Exception as error:
-            result.set_exception(error)
+        with calling() as libvirt:
+            xml = domain.handle.XMLDesc(libvirt.VIR_DOMAIN_XML_MIGRATABLE | libvirt.VIR_DOMAIN_XML_SECURE)
+            moved = domain_xml.relocated(xml, folder.path, Path(terms["folder"]))
+            names = "LIVE", "PEER2PEER", "NON_SHARED_DISK", "AUTO_CONVERGE", "ABORT_ON_ERROR"
+            flags = sum(getattr(libvirt, f"VIR_MIGRATE_{name}") for name in names)
+            domain.handle.migrateToURI3(terms["uri"], {"destination_xml": moved}, flags)
 
-    Thread(target=migrate, daemon=True).start()
+    result = daemon_threads.start(migrate, "live-migration")
     try:
         if job.wait_for(result.done, terms["timeout"]):
             return result.result()

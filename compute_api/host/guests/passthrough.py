@@ -34,7 +34,7 @@ def prepared(job: Job, host: Host, workload: Mapping[str, Any]) -> Passed:
     """After a reboot, another duty is binding the devices again at the same time."""
     if not workload["devices"]:
         return Passed()
-    boot_id = Lookout(host).machine.boot_id
+    boot_id = sysfs.boot_id(host.sysfs)
 
     def are_ready() -> bool:
         entries = Journal(host.state_dir, boot_id).entries
