@@ -19,14 +19,20 @@ class SimpleCIDRAffinityFilter(Filter):
 
     def check(self, hosts: Snapshot, request: Request) -> Iterator[Verdict]:
         def is_near(row: int) -> bool:
-            agent = hosts.trees[row].agent
-            return bool(network and agent and agent.address and _address(agent.address) in network)
+            address = _address(agent.address) if (agent := hosts.trees[row].agent) else None
+            return bool(network and address and address in network)
 
         if network := _network(request):
             yield Verdict(NAME, is_near, f"with no address in {network}")
 
 
-_address = functools.lru_cache(2**17)(ipaddress.ip_address)
+@functools.lru_cache(2**17)
+def _address(text: str | None) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    """Behind a proxy that hides its client, a host's address is the word "unknown"."""
+    try:
+        return ipaddress.ip_address(text or "")
+    except ValueError:
+        return None
 
 
 def _network(request: Request) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:

@@ -7,6 +7,7 @@ from rackwright_common.errors import Invalid, SetupError
 from scheduler.decisions import Gang, Request
 from scheduler.ledger.inventories import Inventory
 from scheduler.plugins import extra_specs, json_query
+from scheduler.snapshot.trees import Agent
 from tests.harness.site import load_config
 from tests.scheduler import fleets
 
@@ -87,6 +88,16 @@ def test_a_classic_filter_list_works_and_aggregates_set_ratios_in_the_ledger(sta
     assert len(admin.hosts_for({"VCPU": 4}, host="h", count=4)) == 4
     admin.set_metadata(loose, cpu_allocation_ratio="many")
     assert (admin.host("h")["resources"]["VCPU"]["capacity"], fits("h"), fits("outside")) == (4, 0, 32)
+
+
+def test_a_host_whose_address_is_unknown_is_in_no_network(conf):
+    addresses = {"near": "10.0.0.9", "far": "10.0.1.9", "hidden": "unknown", "silent": None}
+    trees = [fleets.plain(name, VCPU=1) for name in addresses]
+    for tree in trees:
+        tree.agent = Agent(enabled=True, up=True, address=addresses[tree.name])
+    gang = Gang(requests=(Request(resources={"VCPU": 1}, hints={"build_near_host_ip": "10.0.0.1"}),))
+    decision = fleets.sitting(fleets.snapshot(trees), conf).decide(gang, offers=4)
+    assert [choice.host_name for choice in decision.placements + decision.alternates] == ["near"]
 
 
 def gpu_host(name, used, gpus=8):
