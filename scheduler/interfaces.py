@@ -23,6 +23,8 @@ class Verdict(NamedTuple):
     needed: int | None = None  # and what it would need.
     room: Amounts | None = None  # For a limit: how many more members each host may take.
     best: Callable[[Mask], str] | None = None  # Says how near the best of some hosts came.
+    # If it rests on the workloads that hosts have now: how many members an empty host may take.
+    when_empty: Amounts | float | None = None
 
 
 class Filter(ABC):

@@ -11,21 +11,26 @@ from scheduler.vocabulary import is_countable
 def choose(sieve: Sieve) -> tuple[str, ...] | None:
     """The emptiest of those that suit it. None if it would not fit even if every host were empty."""
     hosts, fit, request = sieve.hosts, sieve.fit, sieve.request
-    room = np.where(hosts.present, float(request.count), 0.0)
+    room = at_best = np.where(hosts.present, float(request.count), 0.0)
     is_open, crowding = hosts.present.copy(), np.zeros(len(hosts))
     for verdict, passes in sieve.narrow().verdicts:
         if verdict.constraint == EARMARKED:
             is_open &= passes
-        elif verdict.free is None and verdict.best is None:  # Waiting frees resources, and nothing else.
-            room = np.minimum(room * passes, np.inf if verdict.room is None else np.maximum(verdict.room, 0))
+        elif verdict.free is None and verdict.best is None:  # A host is kept only for its resources.
+            allowed = np.where(passes, np.inf if verdict.room is None else np.maximum(verdict.room, 0), 0.0)
+            room = np.minimum(room, allowed)
+            at_best = np.minimum(at_best, allowed if verdict.when_empty is None else verdict.when_empty)
     for name, needs in fit.needs.items():
         if not hosts.sharing.lends(name):
             for need in needs:
-                room = np.minimum(room, _when_empty(fit, need) // need.amount)
+                members = _when_empty(fit, need) // need.amount
+                room, at_best = np.minimum(room, members), np.minimum(at_best, members)
             crowding += np.maximum(0.0, 1 - hosts.free(name) / fit.total(name))
             crowding += hosts.taken(name) / np.maximum(hosts.promised(name), 1) / 100
-    if room.sum() < request.count:
+    if np.maximum(at_best, 0).sum() < request.count:
         return None
+    if room.sum() < request.count:  # It waits for particular workloads to end, which no kept host hastens.
+        return ()
     rows = np.flatnonzero(is_open & (room > 0))
     rows = rows[crowding[rows].argsort(kind="stable")]
     needed = int(np.searchsorted(room[rows].cumsum(), request.count)) + 1

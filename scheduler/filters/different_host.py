@@ -1,5 +1,6 @@
 """Passes hosts that have none of the consumers in the hint `different_host`."""
 
+import math
 from collections.abc import Iterator
 
 from scheduler.decisions import Request
@@ -16,7 +17,8 @@ class DifferentHostFilter(Filter):
 
     def check(self, hosts: Snapshot, request: Request) -> Iterator[Verdict]:
         if named := hints.uuids(request, "different_host"):
-            yield Verdict(NAME, ~hosts.marking(hosts.census.rows_of(named)), "with one of different_host")
+            taken = hosts.marking(hosts.census.rows_of(named))
+            yield Verdict(NAME, ~taken, "with one of different_host", when_empty=math.inf)
 
 
 NAME = "DifferentHostFilter"

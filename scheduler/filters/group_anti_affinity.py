@@ -13,7 +13,8 @@ class ServerGroupAntiAffinityFilter(Filter):
         if group := hosts.census.group(request, Policy.ANTI_AFFINITY):
             most = group.max_server_per_host
             room, members = most - group.on_host, "a member" if most == 1 else f"{most} members"
-            yield Verdict(NAME, room > 0, f"with {members} of the group {group.name}", room=room)
+            lacking = f"with {members} of the group {group.name}"
+            yield Verdict(NAME, room > 0, lacking, room=room, when_empty=most)
 
 
 NAME = "ServerGroupAntiAffinityFilter"

@@ -21,9 +21,16 @@ class CountLimit(Filter):
 
     def check(self, hosts: Snapshot, request: Request) -> Iterator[Verdict]:
         limit = self.conf.filter_scheduler[self.option]
-        room = (hosts.setting(self.option, limit, int) if self.per_aggregate else limit) - self.counts(hosts)
-        lacking = f"with as many {self.things} as {self.option} allows"
-        yield Verdict(type(self).__name__, room > 0, lacking, room=room if self.grows_with(request) else None)
+        if self.per_aggregate:
+            limit = hosts.setting(self.option, limit, int)
+        room = limit - self.counts(hosts)
+        yield Verdict(
+            type(self).__name__,
+            room > 0,
+            f"with as many {self.things} as {self.option} allows",
+            room=room if self.grows_with(request) else None,
+            when_empty=limit,
+        )
 
     def grows_with(self, request: Request) -> bool:
         return True

@@ -1,3 +1,4 @@
+import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -130,6 +131,28 @@ def test_the_database_has_the_last_word_on_a_stale_choice(site, admin):
     assert [claim("first", first), claim("rival", rival), claim("small", small)] == [True, False, True]
     admin.patch("/placement/hosts/h", {"enabled": False})
     assert (claim("late", late), admin.free("h", "VCPU")) == (False, 5)
+
+
+def test_a_request_that_only_a_hosts_present_workloads_keep_off_is_not_hopeless(start_site):
+    site = start_site(
+        "[filter_scheduler]\nmax_io_ops_per_host = 2\nmax_instances_per_host = 2\n"
+        "enabled_filters = IoOpsFilter,NumInstancesFilter,DifferentHostFilter,ServerGroupAntiAffinityFilter\n"
+    )
+    site.admin.add_host("h")
+    group = site.admin.post("/placement/groups", {"name": "g", "policy": "anti-affinity"})["uuid"]
+    first = Request(resources={"VCPU": 1}, group_uuid=group, consumer_uuid=str(uuid.uuid4()))
+
+    def is_hopeless(**terms):
+        second = Request(resources={"VCPU": 1}, earmarks=1, **terms)
+        placed, refused = Decider(site.runtime).propose([first, second])
+        assert (len(placed.placements), refused.placements, refused.earmarks) == (1, (), ())
+        return refused.is_hopeless
+
+    assert not is_hopeless(count=2)
+    assert not is_hopeless(group_uuid=group)
+    assert not is_hopeless(hints={"different_host": first.consumer_uuid})
+    assert is_hopeless(count=3)
+    assert is_hopeless(count=2, group_uuid=group)
 
 
 def test_new_ratios_reach_hosts_that_have_already_reported(site, admin):
