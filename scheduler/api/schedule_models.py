@@ -154,10 +154,11 @@ def _request(
         project_id=project_id,
         **{name: getattr(member, name) for name in _AS_GIVEN},
     )
+    wishes = keys.read(member.extra_specs, "extra_specs")
     try:
-        request = keys.applied(request, keys.read(member.extra_specs, "extra_specs"))
+        request = keys.applied(request, wishes)
     except Invalid as error:
-        raise Invalid(f"extra_specs.{error.message.removeprefix('extra_specs.')}") from None
+        raise Invalid(f"extra_specs.{error.message}") from None
     request = guest_only.left_out(request, catalog.custom_traits.__contains__)
     return enabled.with_hints(conn, request, member.hints)
 

@@ -55,6 +55,8 @@ def applied(request: Request, wishes: Mapping[str, Level], group: int | None = N
     )
     if nearness.nics_within < Level.HOST and sum(ask.count for ask in nics) % count:
         raise Invalid(f"{NICS}: each of the {count} devices needs the same number of NICs, or use nearest.")
-    return Request.model_validate(
-        dict(request) | {"devices": (*request.devices, *added), "nearness": nearness}
-    )
+    changes = {"devices": (*request.devices, *added), "nearness": nearness}
+    try:
+        return Request.model_validate(dict(request) | changes)
+    except Invalid as error:  # The request was within its bounds before the NICs were added.
+        raise Invalid(f"{NICS}: this adds {count} NICs. {error.message}") from None

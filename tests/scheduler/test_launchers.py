@@ -172,6 +172,10 @@ def test_disk_comes_from_a_sharing_provider(shared_site, pool):
         ({"forbidden_traits": ["CUSTOM_ABSENT"]}, "forbidden_traits: There is no trait CUSTOM_ABSENT."),
         ({"excluded_hosts": ["absent"]}, "excluded_hosts: There is no host absent."),
         ({"required_traits": "HW_NUMA_ROOT"}, "required_traits: this must be a list."),
+        (
+            {"extra_specs": {"resources:PGPU": "65", "accel:nics": "nearest"}},
+            "extra_specs.accel:nics: this adds 65 NICs. One workload may ask for at most 64 devices.",
+        ),
         ({"pack_by": "shelf"}, "pack_by: no aggregate has the key shelf."),
         ({"spread_limit": 1}, "spread_limit: this needs spread_by."),
         ({"members": [{"count": 1000}, {}]}, "members: a gang may have at most 1000."),
