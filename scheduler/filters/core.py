@@ -1,11 +1,6 @@
 """Free VCPU is always checked, at the inventory's ratio. Older config files name this filter."""
 
-from scheduler.plugins.limits import RatioLimit
-
-
-class CoreFilter(RatioLimit):
-    resource_class = "VCPU"
-
+from scheduler.filters.all_hosts import AllHostsFilter
 
 NAME = "CoreFilter"
-FILTER = CoreFilter
+FILTER = AllHostsFilter

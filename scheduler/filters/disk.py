@@ -1,11 +1,6 @@
 """Free DISK_GB is always checked, at the inventory's ratio. Older config files name this filter."""
 
-from scheduler.plugins.limits import RatioLimit
-
-
-class DiskFilter(RatioLimit):
-    resource_class = "DISK_GB"
-
+from scheduler.filters.all_hosts import AllHostsFilter
 
 NAME = "DiskFilter"
-FILTER = DiskFilter
+FILTER = AllHostsFilter

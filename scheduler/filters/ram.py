@@ -1,11 +1,6 @@
 """Free MEMORY_MB is always checked, at the inventory's ratio. Older config files name this filter."""
 
-from scheduler.plugins.limits import RatioLimit
-
-
-class RamFilter(RatioLimit):
-    resource_class = "MEMORY_MB"
-
+from scheduler.filters.all_hosts import AllHostsFilter
 
 NAME = "RamFilter"
-FILTER = RamFilter
+FILTER = AllHostsFilter

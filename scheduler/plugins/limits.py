@@ -1,4 +1,4 @@
-"""What the filters that limit a host's load have in common. Each has a form that aggregates can override."""
+"""What the filters that limit a host's load have in common."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -40,15 +40,14 @@ class RatioLimit(Filter):
     """The ledger holds every host to its inventory's ratio, with or without these filters."""
 
     resource_class: ClassVar[str]
-    aggregate_key: ClassVar[str | None] = None
+    aggregate_key: ClassVar[str]
 
     def check(self, hosts: Snapshot, request: Request) -> Iterator[Verdict]:
         name = self.resource_class
         if (amount := request.resources.get(name)) and self.aggregate_key in hosts.catalog.values:
-            ratio, total = hosts.setting(self.aggregate_key or "", np.inf), hosts.total(name)
-            with np.errstate(
-                invalid="ignore"
-            ):  # A host without the class may get it from a sharing provider.
+            ratio, total = hosts.setting(self.aggregate_key, np.inf), hosts.total(name)
+            # A host without the class may get it from a sharing provider.
+            with np.errstate(invalid="ignore"):
                 free = np.where(total > 0, np.floor(total * ratio - hosts.taken(name)), np.inf)
             lacking = f"without {amount} free {name} at their aggregate's {self.aggregate_key}"
             yield Verdict(type(self).__name__, free >= amount, lacking, free, amount, np.floor(free / amount))
