@@ -27,10 +27,8 @@ _NAMED = _WITH_HEARTBEAT.where(
 )
 _IS_HOST = hosts.c.uuid == sa.bindparam("host")
 _UPDATE = hosts.update().where(_IS_HOST)
-_WORK_VERSION, _FAILED_BUILDS = (
-    sa.select(each).where(_IS_HOST) for each in (hosts.c.work_version, hosts.c.failed_builds)
-)
-_VERSIONS = _WORK_VERSION.add_columns(hosts.c.workload_version)
+_FAILED_BUILDS = sa.select(hosts.c.failed_builds).where(_IS_HOST)
+_VERSIONS = sa.select(hosts.c.work_version, hosts.c.workload_version).where(_IS_HOST)
 
 
 def subject(host: Row) -> events.Subject:
@@ -66,7 +64,7 @@ def get(conn: sa.Connection, ident: str) -> Row:
 
 
 def names_of(conn: sa.Connection, host_uuids: Sequence[str]) -> dict[str, str]:
-    """Of those that exist."""
+    """Of those that exist. When many are asked for, it has every other host too."""
     query = sa.select(hosts.c.uuid, hosts.c.name)
     return dict(
         conn.execute(query if len(host_uuids) > 500 else query.where(hosts.c.uuid.in_(host_uuids))).all()
@@ -119,13 +117,14 @@ def set_enabled(conn: sa.Connection, ident: str, enabled: bool, reason: str | No
         raise Conflict(
             f"{host.name} was revoked. Admit it with 'rackwright host token --rejoin {host.name}'."
         )
-    changes = {"enabled": enabled, "disabled_reason": None if enabled else reason}
-    changes |= {
-        "never_enabled": host.never_enabled and not enabled,
-        "restored_digest": None if enabled else host.restored_digest,
-    }
-    conn.execute(hosts.update().where(hosts.c.id == host.id).values(changes))
-    stamps.mark_revised(conn, host.uuid)
+    _revise(
+        conn,
+        host.uuid,
+        enabled=enabled,
+        disabled_reason=None if enabled else reason,
+        never_enabled=host.never_enabled and not enabled,
+        restored_digest=None if enabled else host.restored_digest,
+    )
     _show_disabled(conn, host.uuid, not enabled)
     if enabled:
         tasks.wake(conn, convergence.NEWCOMERS)
@@ -200,7 +199,7 @@ def versions(conn: sa.Connection, host_uuid: str) -> tuple[int, int]:
 
 
 def work_version(conn: sa.Connection, host_uuid: str) -> int:
-    return int(conn.execute(_WORK_VERSION, {"host": host_uuid}).scalar_one())
+    return versions(conn, host_uuid)[0]
 
 
 def _revise(conn: sa.Connection, host_uuid: str, **values: object) -> None:

@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from rackwright_common import events
 from rackwright_common.auth.rules import SITE_READER, SITE_WRITER, Rule
 from rackwright_common.errors import Invalid, NotFound
 from rackwright_common.http.call import Call
@@ -13,7 +12,7 @@ from rackwright_common.http.routes import LARGE_BODY_LIMIT, Reply, Routes
 from rackwright_common.http.versions import Since
 from scheduler.api.inventories import AllInventories, check_capacity
 from scheduler.api.schemas import Count, Identifier, RequiredSince, Schema, UpperName, Uuid, UuidKey, problem
-from scheduler.ledger import allocations, claims, consumers, providers, stamps
+from scheduler.ledger import allocations, consumers, providers
 from scheduler.ledger.allocations import ANY_GENERATION, Setting
 from scheduler.ledger.consumers import Consumer
 from scheduler.ledger.usages import UNKNOWN_TYPE
@@ -131,14 +130,7 @@ def set_many_allocations(call: Call, body: Annotated[Holdings, Field(min_length=
 @routes.delete("/allocations/<consumer_uuid>", DELETE, status=204)
 def release_allocations(call: Call, consumer_uuid: str) -> None:
     with call.db.write() as conn:
-        stamps.lock(conn)
-        if (consumer := consumers.find(conn, as_uuid(consumer_uuid) or consumer_uuid)) is None:
-            raise NotFound(f"No allocations for consumer '{consumer_uuid[:80]}'.")
-        consumers.refuse_if_server(consumer)
-        claims.release(conn, consumer.uuid)
-        events.record(
-            conn, events.Subject("consumer", consumer.uuid, None), "released", "Released.", may_repeat=False
-        )
+        allocations.release(conn, as_uuid(consumer_uuid) or consumer_uuid)
 
 
 @routes.get("/resource_providers/<uuid>/allocations", READ)

@@ -83,7 +83,7 @@ def create_provider(call: Call, body: NewProvider) -> Plain[Provider] | Empty:
             named = f'"{body.name}", {body.uuid}' if body.uuid else f'"{body.name}"'
             raise Invalid(f"Unable to create resource provider {named}: {error.message}") from None
         provider = providers.get(conn, uuid)
-        events.record(conn, subject(provider), "created", "Created.", may_repeat=False)
+        events.record(conn, _subject(provider), "created", "Created.", may_repeat=False)
     location = {"Location": call.url(f"/resource_providers/{uuid}")}
     return Plain(_view(call, provider), location) if call.version >= (1, 20) else Empty(location, 201)
 
@@ -104,7 +104,7 @@ def update_provider(call: Call, uuid: str, body: ProviderChange) -> Plain[Provid
                 raise Invalid(f"Below version 1.37, {verb} a provider is not currently allowed.")
             providers.move(conn, provider, parent)
             events.record(
-                conn, subject(provider), "moved", f"Moved below {parent}." if parent else "Made a root."
+                conn, _subject(provider), "moved", f"Moved below {parent}." if parent else "Made a root."
             )
         providers.rename(conn, provider, body.name)
         return Plain(_view(call, providers.get(conn, uuid)))
@@ -117,10 +117,10 @@ def delete_provider(call: Call, uuid: str) -> None:
         provider = providers.get(conn, uuid, " for delete")
         providers.refuse_if_kept(provider, "deleted")
         providers.delete(conn, provider)
-        events.record(conn, subject(provider), "deleted", "Deleted.", may_repeat=False)
+        events.record(conn, _subject(provider), "deleted", "Deleted.", may_repeat=False)
 
 
-def subject(provider: Row) -> events.Subject:
+def _subject(provider: Row) -> events.Subject:
     return events.Subject("provider", provider.uuid, provider.name)
 
 

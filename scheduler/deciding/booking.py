@@ -17,6 +17,7 @@ from rackwright_common.runtime import Runtime
 from scheduler.deciding import receipts
 from scheduler.deciding.decider import Decider, Sitting
 from scheduler.decisions import Decision, Gang
+from scheduler.ledger import consumers
 from scheduler.ledger.consumers import Consumer
 from scheduler.ledger.entries import Entries, Overcommitted
 from scheduler.snapshot.catalog import Catalog
@@ -110,9 +111,7 @@ class _Batch:
                 uuid=new, host_uuid=choice.host_uuid, group_uuid=request.group_uuid
             )
             self._entries.add(consumer, choice.allocations, choice.revisions)
-            self._events.append(
-                (events.Subject("consumer", new, None), decision.explanation.of(choice), order.cause)
-            )
+            self._events.append((consumers.subject(new), decision.explanation.of(choice), order.cause))
         answer = _answer(gang, decision, [*uuids])
         if order.key:
             self._receipts.add(order.key, answer)

@@ -15,6 +15,7 @@ from scheduler.deciding.holds import Hold
 from scheduler.deciding.weighing import Ranking
 from scheduler.decisions import Choice, Count, Decision, Explanation
 from scheduler.interfaces import Weigher
+from scheduler.ledger.groups import Policy
 from scheduler.snapshot.columns import Amounts
 
 _TOO_COMPLEX = (
@@ -75,7 +76,7 @@ class Placer:
         each = attempt.sieves[0].room(narrowing, "once")
         counts = self._gangs_in(attempt.pack, each, self._size)
         one_host = (
-            attempt.hosts.census.group(gang.requests[0], "affinity")
+            attempt.hosts.census.group(gang.requests[0], Policy.AFFINITY)
             and attempt.pack
             and attempt.pack.key == HOST
         )

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from rackwright_common import events
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Conflict, Invalid
-from scheduler.ledger import consumers, groups, inventories, names, stamps
+from rackwright_common.errors import Conflict, Invalid, NotFound
+from scheduler.ledger import claims, consumers, groups, inventories, names, stamps
 from scheduler.ledger.consumers import Consumer
 from scheduler.ledger.entries import Amounts, Entries
 from scheduler.ledger.inventories import Inventory
@@ -62,9 +62,19 @@ def replace(conn: sa.Connection, settings: Sequence[Setting]) -> None:
             )
     entries.write(conn)
     groups.require_intact(conn, (old.group_uuid for old in before if old))
+    name_of = {row.uuid: row.name for row in rows}
     for setting, old in zip(settings, before, strict=True):
         if old or setting.amounts:
-            _record(conn, setting, {row.uuid: row.name for row in rows})
+            _record(conn, setting, name_of)
+
+
+def release(conn: sa.Connection, consumer_uuid: str) -> None:
+    stamps.lock(conn)
+    if (consumer := consumers.find(conn, consumer_uuid)) is None:
+        raise NotFound(f"No allocations for consumer '{consumer_uuid[:80]}'.")
+    consumers.refuse_if_server(consumer)
+    claims.release(conn, consumer.uuid)
+    _record(conn, Setting(consumer, {}), {})
 
 
 def reshape(
@@ -147,6 +157,4 @@ def _record(conn: sa.Connection, setting: Setting, name_of: Mapping[str, str]) -
     action, message = (
         ("allocated", f"Holds {', '.join(parts)}.") if setting.amounts else ("released", "Released.")
     )
-    events.record(
-        conn, events.Subject("consumer", setting.consumer.uuid, None), action, message, may_repeat=False
-    )
+    events.record(conn, consumers.subject(setting.consumer.uuid), action, message, may_repeat=False)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from rackwright_common import events
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict
 from scheduler.tables import allocations, consumers, providers
@@ -25,6 +26,10 @@ class Consumer(NamedTuple):
     host_uuid: str | None = None
     group_uuid: str | None = None
     building: bool = False
+
+
+def subject(consumer_uuid: str) -> events.Subject:
+    return events.Subject("consumer", consumer_uuid, None)
 
 
 def find(conn: sa.Connection, consumer_uuid: str) -> Consumer | None:

@@ -85,12 +85,14 @@ def is_moving(conn: sa.Connection, group: Row, ignored: Set[str]) -> bool:
 
 def admits(conn: sa.Connection, group_uuid: str, host_uuid: str, ignored: Set[str] = frozenset()) -> bool:
     """Whether one more member may go to the host. Ask under the lock, or two claims can both pass."""
-    group, on_hosts = find(conn, group_uuid), Counter(members(conn, group_uuid, ignored).values())
-    if group and is_moving(conn, group, ignored):
-        return False
-    if group and group.policy == Policy.ANTI_AFFINITY:
+    if (group := find(conn, group_uuid)) is None:
+        return True
+    on_hosts = Counter(members(conn, group_uuid, ignored).values())
+    if group.policy == Policy.ANTI_AFFINITY:
         return bool(on_hosts[host_uuid] < group.max_server_per_host)
-    return not (group and group.policy == Policy.AFFINITY and on_hosts) or host_uuid in on_hosts
+    if group.policy == Policy.AFFINITY:
+        return (not on_hosts or host_uuid in on_hosts) and not is_moving(conn, group, ignored)
+    return True
 
 
 def require_intact(conn: sa.Connection, group_uuids: Iterable[str | None]) -> None:

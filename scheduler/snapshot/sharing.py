@@ -18,9 +18,6 @@ class Sharing:
         self._classes: set[str] = set()
         self._reached: dict[int, list[Sharer]] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._layouts)
-
     def note(self, row: int, layout: Layout) -> None:
         self._layouts.pop(row, None)
         if layout.sharers:
