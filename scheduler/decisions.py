@@ -85,9 +85,8 @@ class Request(_Value):
     consumer_uuid: str | None = None  # If it is known beforehand, so that others' hints can name it.
     project_id: str | None = None
     group_uuid: str | None = None
-    ignored_members: frozenset[str] = (
-        frozenset()
-    )  # Of its group: itself as it moves, or those on a dead host.
+    # Of its group: itself as it moves, or those on a dead host.
+    ignored_members: frozenset[str] = frozenset()
     hints: dict[str, Any] = {}
     flavor_name: str | None = None
     extra_specs: dict[str, str] = {}

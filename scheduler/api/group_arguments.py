@@ -48,8 +48,7 @@ def traits(values: Sequence[str], version: Version) -> Labels:
         if value.startswith("in:") and version < (1, 39):
             raise Invalid(
                 f"{BAD_QUERY}: The format 'in:HW_CPU_X86_VMX,CUSTOM_MAGIC' only supported since microversion "
-                "1.39. "
-                f"Got: {value[:255]}"
+                f"1.39. Got: {value[:255]}"
             )
         if value.startswith("in:") and negated:
             raise Invalid(f"{BAD_QUERY}: a list after 'in:' cannot have forbidden traits. Got: {value[:255]}")
@@ -104,8 +103,7 @@ def _aggregates(values: Sequence[str], version: Version) -> Labels:
         if "," in listed and not listed.startswith("in:"):
             raise Invalid(
                 "Multiple values for 'member_of' must be prefixed with the 'in:' or '!in:' keyword using the "
-                "valid "
-                f"microversion. Got: {value[:255]}"
+                f"valid microversion. Got: {value[:255]}"
             )
         uuids = {as_uuid(item) or "" for item in listed.removeprefix("in:").split(",")}
         if "" in uuids:

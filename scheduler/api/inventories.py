@@ -110,10 +110,8 @@ def show_inventory(call: Call, uuid: str, name: str) -> OneInventory:
 @routes.put(_ONE, MANAGE)
 def update_inventory(call: Call, uuid: str, name: str, body: InventoryChange) -> OneInventory:
     with call.db.write() as conn:
-        provider, held = (
-            providers.locked(conn, uuid, body.resource_provider_generation),
-            inventories.of(conn, uuid),
-        )
+        provider = providers.locked(conn, uuid, body.resource_provider_generation)
+        held = inventories.of(conn, uuid)
         if name not in held:
             raise Invalid(
                 f"Unable to update inventory for resource provider {uuid}: "

@@ -1,4 +1,4 @@
-"""The bodies of /schedule."""
+"""The bodies of /schedule, and the gang that a request stands for."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
@@ -69,16 +69,9 @@ class Workload(Member):
         requests = []
         for number, member in enumerate(self.members or [self]):
             own = {name: getattr(member, name) for name in member.model_fields_set}
+            whole = self.model_copy(update=own) if self.members else self
             try:
-                requests.append(
-                    _request(
-                        self.model_copy(update=own) if self.members else self,
-                        enabled,
-                        project_id,
-                        conn,
-                        catalog,
-                    )
-                )
+                requests.append(_request(whole, enabled, project_id, conn, catalog))
             except Invalid as error:
                 raise Invalid(
                     f"members.{number}.{error.message}" if self.members else error.message

@@ -73,8 +73,7 @@ def create_trait(call: Call, name: str) -> Empty:
     if not vocabulary.CUSTOM.fullmatch(name):
         raise Invalid(
             "The trait is invalid. A valid trait must be no longer than 255 characters, start with the "
-            "prefix "
-            '"CUSTOM_" and use following characters: "A"-"Z", "0"-"9" and "_".'
+            'prefix "CUSTOM_" and use following characters: "A"-"Z", "0"-"9" and "_".'
         )
     with call.db.write() as conn:
         is_new = TRAITS.add_missing(conn, [name])

@@ -62,9 +62,8 @@ class Search:
         for slot in {slot for option in options for slot, _ in option.takes}:
             supply[self._scene.slots[slot].resource_class] += self._room[slot]
         apart = [pick for pick in self._picks if pick.suffix and self._query.isolate]
-        return supply >= self._query.totals and len(
-            {o.provider for pick in apart for o in pick.options}
-        ) >= len(apart)
+        providers = {option.provider for pick in apart for option in pick.options}
+        return supply >= self._query.totals and len(providers) >= len(apart)
 
     def _plan(self) -> None:
         picks, depth_of = self._picks, {pick.suffix: depth for depth, pick in enumerate(self._picks)}

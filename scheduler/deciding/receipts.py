@@ -46,8 +46,7 @@ class Receipts:
         if gone := uuids - consumers.hosts_of(self._conn, uuids).keys():
             raise Conflict(
                 f"idempotency_key: this request was granted, and its consumer {min(gone)} has since been "
-                "released. "
-                "Use a new key to claim again.",
+                "released. Use a new key to claim again.",
                 code="idempotency.released",
             )
         return reply

@@ -123,9 +123,9 @@ def _check_units(amounts: Amounts, offers: Mapping[tuple[str, str], Row]) -> Non
                 )
             if not Inventory.of(row).allows(amount):
                 raise Conflict(
-                    f"{_NO_ROOM}{row.name} gives from {row.min_unit} to {row.max_unit} {name} at a time, in "
-                    "steps "
-                    f"of {row.step_size}. The requested amount would violate inventory constraints: {amount}."
+                    f"{_NO_ROOM}{row.name} gives from {row.min_unit} to {row.max_unit} {name} at a time, "
+                    f"in steps of {row.step_size}. "
+                    f"The requested amount would violate inventory constraints: {amount}."
                 )
 
 

@@ -88,7 +88,7 @@ def random_group(rng, fleet, minor, classes):
 
 
 def random_query(rng, fleet, minor):
-    """It keeps clear of three mistakes of Placement's, which docs/compatibility.md lists."""
+    """It keeps clear of three mistakes of Placement's, which docs/placement.md lists."""
     suffixes = [str(number) for number in range(1, rng.choice([0, 0, 1, 2, 2, 3]) + 1) if minor >= 25]
     query, plain = (
         [],

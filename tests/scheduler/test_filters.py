@@ -73,10 +73,8 @@ def test_options_of_a_nova_conf_that_do_not_apply_say_why(tmp_path):
 def test_a_classic_filter_list_works_and_aggregates_set_ratios_in_the_ledger(start_site):
     names = "Retry,AvailabilityZone,Core,Ram,Disk,AggregateCore,AggregateRam,AggregateDisk,Compute"
     admin = start_site(f"[filter_scheduler]\nenabled_filters = {names.replace(',', 'Filter,')}Filter\n").admin
-    (
-        admin.add_host("h", cpus=4),
-        admin.add_provider("outside", {"VCPU": {"total": 4, "allocation_ratio": 8.0}}),
-    )
+    admin.add_host("h", cpus=4)
+    admin.add_provider("outside", {"VCPU": {"total": 4, "allocation_ratio": 8.0}})
     loose = admin.rack("loose", "h", "outside", cpu_allocation_ratio="4")
     tight = admin.rack("tight", "h", cpu_allocation_ratio="2")
 

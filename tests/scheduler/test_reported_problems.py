@@ -37,11 +37,9 @@ def place(conf, trees, times, **resources):
 
 
 def test_a_refused_server_names_the_constraint_and_only_admins_see_the_nearest_host(site, admin):
-    (
-        admin.add_host("secret", cpus=4),
-        admin.add_host("off", enable=False),
-        admin.add_provider("bare", {"VCPU": 99}),
-    )
+    admin.add_host("secret", cpus=4)
+    admin.add_host("off", enable=False)
+    admin.add_provider("bare", {"VCPU": 99})
     member, flavor = site.add_user("ada", "member", "lab"), admin.flavor("f", vcpus=8)
     fault = member.decided(server := member.create_server(flavor))["fault"]["message"]
     assert (

@@ -160,6 +160,5 @@ def test_new_ratios_reach_hosts_that_have_already_reported(site, admin):
     site.stop()
     site.start("[DEFAULT]\ncpu_allocation_ratio = 4\nreserved_host_cpus = 2\n")
     assert until(lambda: admin.free("h", "VCPU") == 56)
-    assert "the most on one is 16" in str(
-        admin.schedule({"VCPU": 17}, 409)
-    )  # No workload outgrows the machine.
+    # No workload outgrows the machine.
+    assert "the most on one is 16" in str(admin.schedule({"VCPU": 17}, 409))
