@@ -9,6 +9,7 @@ from accel_agent.tables import attachments, attributes, deployables, devices
 from rackwright_common.db import clock, pages
 from rackwright_common.db.columns import Row
 from rackwright_common.errors import NotFound
+from rackwright_common.http.models import is_row_id
 from scheduler.ledger import providers
 from scheduler.tables import allocations, hosts
 from scheduler.tables import providers as provider_table
@@ -67,7 +68,7 @@ FILTERS = {
 
 
 def get(conn: sa.Connection, ident: str, *, by_id_too: bool = False) -> Row:
-    is_id = by_id_too and ident.isascii() and ident.isdigit() and len(ident) < 10
+    is_id = by_id_too and is_row_id(ident)
     if unit := conn.execute(
         _ALL.where(deployables.c.id == int(ident) if is_id else deployables.c.uuid == ident)
     ).first():

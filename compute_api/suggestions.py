@@ -14,8 +14,8 @@ from compute_api.tables import flavors as flavor_table
 from rackwright_common.db.columns import Row
 from scheduler import host_totals, hosts
 from scheduler.ledger import stamps
+from scheduler.vocabulary import HOST_CLASSES
 
-_SHARED = "VCPU", "MEMORY_MB", "DISK_GB"
 _TYPES = "GPU", "FPGA", "AICHIP"
 _CPU_COUNTS = 2, 8, 32
 _MOST_DISK_GB = 1000
@@ -26,7 +26,7 @@ _UNITS = (
     .join(devices)
     .where(~deployables.c.retired, ~devices.c.missing, devices.c.type.in_(_TYPES))
 )
-Share = tuple[float, ...]  # In the order of _SHARED.
+Share = tuple[float, ...]  # In the order of HOST_CLASSES.
 
 
 class Suggestion(NamedTuple):
@@ -48,7 +48,7 @@ class _Kind(NamedTuple):
 def make(conn: sa.Connection) -> list[Suggestion]:
     totals = host_totals.of(conn, [host.uuid for host in hosts.everyone(conn)], "")
     sizes: dict[str, Share] = {
-        uuid: tuple(each.resources[name].total - each.resources[name].reserved for name in _SHARED)
+        uuid: tuple(each.resources[name].total - each.resources[name].reserved for name in HOST_CLASSES)
         for uuid, each in totals.items()
         if each.resources["VCPU"].total
     }

@@ -12,6 +12,7 @@ from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
 from rackwright_common.db.writes import or_conflict
 from rackwright_common.errors import Conflict, Invalid, NotFound, did_you_mean
+from rackwright_common.http.models import is_row_id
 from scheduler import hosts, memberships
 from scheduler.ledger import providers, stamps
 from scheduler.snapshot.catalog import ZONE_KEY
@@ -29,7 +30,7 @@ _MEMBERS = (
 
 def get(conn: sa.Connection, ident: str) -> Row:
     """By number or uuid."""
-    is_number = ident.isascii() and ident.isdigit() and len(ident) < 10
+    is_number = is_row_id(ident)
     which = aggregates.c.id == int(ident) if is_number else aggregates.c.uuid == ident
     if row := conn.execute(sa.select(aggregates).where(which)).first():
         return row

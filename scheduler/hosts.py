@@ -11,6 +11,7 @@ from rackwright_common.db import clock, pages
 from rackwright_common.db.columns import Row
 from rackwright_common.db.database import signal_after_commit
 from rackwright_common.errors import Conflict, NotFound, did_you_mean
+from rackwright_common.http.models import is_row_id
 from rackwright_common.reconciler import tasks
 from scheduler import convergence
 from scheduler.ledger import providers, stamps, traits
@@ -83,7 +84,7 @@ def note_agent_version(conn: sa.Connection, host_uuid: str, version: str | None)
 
 
 def numbered(conn: sa.Connection, number: str) -> Row | None:
-    is_number = number.isascii() and number.isdigit() and len(number) < 10
+    is_number = is_row_id(number)
     return conn.execute(_WITH_HEARTBEAT.where(hosts.c.id == int(number))).first() if is_number else None
 
 

@@ -12,6 +12,7 @@ from rackwright_common.errors import did_you_mean
 
 STANDARD_CLASSES = {name: number for number, name in enumerate(os_resource_classes.STANDARDS)}
 STANDARD_TRAITS = frozenset(os_traits.get_traits())
+HOST_CLASSES = "VCPU", "MEMORY_MB", "DISK_GB"  # What a host offers itself, and not through a device.
 SHARES = "MISC_SHARES_VIA_AGGREGATE"
 DISABLED = "COMPUTE_STATUS_DISABLED"
 RUNS_GUESTS = "COMPUTE_IMAGE_TYPE_QCOW2"

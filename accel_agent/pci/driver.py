@@ -46,7 +46,7 @@ class Machine:
 
     @property
     def boot_id(self) -> str:
-        return sysfs.text(self.proc / "sys/kernel/random/boot_id") or ""
+        return sysfs.boot_id(self.root)
 
 
 class Driver:

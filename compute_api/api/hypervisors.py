@@ -18,6 +18,7 @@ from rackwright_common.http.routes import Plain, Routes
 from rackwright_common.http.versions import Since
 from scheduler import host_totals, hosts
 from scheduler.host_totals import HostTotals
+from scheduler.vocabulary import HOST_CLASSES
 
 routes = Routes()
 _BRIEF = ("id", "hypervisor_hostname", "state", "status", "servers")
@@ -155,7 +156,7 @@ def _views(conn: sa.Connection, call: Call, rows: list[Row], with_servers: bool)
 
 
 def _figures(totals: HostTotals) -> dict[str, int]:
-    cpu, ram, disk = (totals.resources[name] for name in ("VCPU", "MEMORY_MB", "DISK_GB"))
+    cpu, ram, disk = (totals.resources[name] for name in HOST_CLASSES)
     return {
         "vcpus": cpu.total,
         "vcpus_used": cpu.used + cpu.reserved,

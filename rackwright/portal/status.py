@@ -9,9 +9,9 @@ from accel_agent import deployables
 from compute_api import servers
 from rackwright.portal import fleet
 from scheduler import host_totals
+from scheduler.vocabulary import HOST_CLASSES
 
 _MOST_TROUBLES = 100
-_SIZES = ("VCPU", "MEMORY_MB", "DISK_GB")
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Share:
 class Zone:
     name: str
     hosts: int = 0
-    resources: dict[str, Share] = field(default_factory=lambda: {name: Share() for name in _SIZES})
+    resources: dict[str, Share] = field(default_factory=lambda: {name: Share() for name in HOST_CLASSES})
 
 
 @dataclass
@@ -72,7 +72,7 @@ def read(conn: sa.Connection, machines: list[fleet.Machine]) -> Status:
 
 def _zones(conn: sa.Connection, machines: list[fleet.Machine]) -> list[Zone]:
     zones, amounts = dict[str, Zone](), defaultdict(list)
-    for name, resource_class, capacity, free in host_totals.of_roots(conn, _SIZES):
+    for name, resource_class, capacity, free in host_totals.of_roots(conn, HOST_CLASSES):
         amounts[name].append((resource_class, capacity, free))
     for machine in machines:
         zone = zones.setdefault(machine.zone or "", Zone(machine.zone or ""))

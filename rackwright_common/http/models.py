@@ -43,6 +43,11 @@ def as_uuid(text: str) -> str | None:
         return None
 
 
+def is_row_id(text: str) -> bool:
+    """Whether it is a number that every database can compare with an id."""
+    return text.isascii() and text.isdigit() and len(text) < 10
+
+
 def _uuid(text: str) -> str:
     if canonical := as_uuid(text):
         return canonical

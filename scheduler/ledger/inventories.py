@@ -9,9 +9,7 @@ from rackwright_common.db.columns import Row
 from rackwright_common.errors import Conflict
 from scheduler.ledger import names, providers, stamps
 from scheduler.tables import inventories
-from scheduler.vocabulary import in_standard_order
-
-_OF_HOSTS = ("VCPU", "MEMORY_MB", "DISK_GB")
+from scheduler.vocabulary import HOST_CLASSES, in_standard_order
 
 
 class Inventory(NamedTuple):
@@ -77,7 +75,9 @@ def replace(conn: sa.Connection, provider: Row, wanted: Mapping[str, Inventory])
             "use.",
             code="inventory.inuse",
         )
-    if provider.keeper and (gone := [name for name in _OF_HOSTS if name in present and name not in wanted]):
+    if provider.keeper and (
+        gone := [name for name in HOST_CLASSES if name in present and name not in wanted]
+    ):
         raise Conflict(
             f"{provider.name} reports its {gone[0]}, so that would come back. "
             "To offer none, reserve all of it.",
