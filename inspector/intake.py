@@ -13,7 +13,7 @@ from inventory_api.identity import Likeness, Match
 from inventory_api.states import AWAITING_CALLBACK, HAS_CALLED_BACK, Provision
 from rackwright_common import events
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Conflict, Invalid, NotFound, RackwrightError
+from rackwright_common.errors import Conflict, Invalid, NotFound, RackwrightError, some
 from rackwright_common.runtime import Runtime
 
 _SEE_EVENTS = "See 'rackwright event list --kind callback'."
@@ -124,7 +124,7 @@ def _conflict(conn: sa.Connection, callback: Callback, candidates: list[Row]) ->
 def _unknown(conn: sa.Connection, callback: Callback, found: Match, siblings: list[Row]) -> RackwrightError:
     advice = ["matches no node. Enrol it, give it a port, and inspect it; or switch discovery on."]
     if shared := sorted(found.holdings.shared):
-        advice.append(f"Several nodes have {', '.join(shared[:8])}, so that tells nothing.")
+        advice.append(f"Several nodes have {some(shared, 8)}, so that tells nothing.")
     if siblings:
         name = nodes.label(siblings[0])
         advice.append(f"If it is node {name} with a new motherboard, run 'rackwright node replace {name}'.")

@@ -11,7 +11,7 @@ from inventory_api.signals import Signals, host_of
 from inventory_api.states import Provision
 from rackwright_common import events
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Conflict, Invalid
+from rackwright_common.errors import Conflict, Invalid, some
 from scheduler import hosts
 from scheduler.ledger import stamps
 
@@ -87,7 +87,7 @@ def delete(conn: sa.Connection, node: Row) -> None:
     if node.instance_uuid and not node.maintenance:
         raise Conflict(f"Node {name} is associated with the instance {node.instance_uuid}. Unset that first.")
     if children := nodes.RECORDS.all(conn, parent_node=node.uuid):
-        raise Conflict(f"Node {name} is the parent of {', '.join(map(nodes.label, children[:5]))}.")
+        raise Conflict(f"Node {name} is the parent of {some(list(map(nodes.label, children)))}.")
     if node.allocation_uuid:
         allocations.RECORDS.delete(conn, allocations.RECORDS.get(conn, node.allocation_uuid))
     nodes.remove(conn, node)

@@ -105,7 +105,7 @@ def insert(conn: sa.Connection, fields: Mapping[str, Any]) -> Row:
             node = conn.execute(_INSERT, row).one()
         else:
             conn.execute(nodes.insert(), row)
-            node = get(conn, row["uuid"])
+            node = get(conn, str(row["uuid"]))
     offers.follow(conn, None, node)
     return node
 

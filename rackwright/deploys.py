@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from rackwright.client import Client
-from rackwright_common.errors import Invalid, NotFound, did_you_mean
+from rackwright_common.errors import Invalid, NotFound, did_you_mean, some
 from rackwright_common.remote import RemoteError, direct_session
 
 _MOST_SHOWN = 20
@@ -40,7 +40,7 @@ def check(client: Client, nodes: Mapping[str, str], order: Mapping[str, Any]) ->
     by_reason: dict[str, list[str]] = {}
     for name, reason in start(client, nodes, {**order, "dry_run": True}).items():
         by_reason.setdefault(reason, []).append(name)
-    lines = [f"{', '.join(names[:5])}{', ...' * (len(names) > 5)}: {why}" for why, names in by_reason.items()]
+    lines = [f"{some(names)}: {why}" for why, names in by_reason.items()]
     if lines:
         more = [f"And {len(lines) - _MOST_SHOWN} more."] * (len(lines) > _MOST_SHOWN)
         raise Invalid("\n".join(["Nothing was deployed.", *lines[:_MOST_SHOWN], *more]), code="list")

@@ -1,7 +1,7 @@
 """The one error type. Each API renders it in its own shape; commands print its message."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 
 class RackwrightError(Exception):
@@ -79,3 +79,8 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, to append to a message; empty if none is near."""
     nearest = difflib.get_close_matches(name[:200], list(known), n=1)
     return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """For a message: the first few, and how many are left out."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

@@ -2,6 +2,7 @@
 
 from inspector.findings import Findings
 from inventory_api.signals import mac_address
+from rackwright_common.errors import some
 
 _MOST_PORTS = 256
 
@@ -12,9 +13,7 @@ def choose_ports(found: Findings) -> None:
         nic for nic in found.inventory.interfaces if mac_address(nic.mac_address) not in found.report.nics
     ]
     if skipped := [nic.name for nic in others if nic.name != "lo"]:
-        found.warnings.append(
-            f"Skipped interfaces with no MAC of the machine's own: {', '.join(skipped[:50])}."
-        )
+        found.warnings.append(f"Skipped interfaces with no MAC of the machine's own: {some(skipped, 50)}.")
     active = [mac for mac, nic in nics.items() if nic.addresses] or [
         mac for mac, nic in nics.items() if nic.has_carrier
     ]

@@ -14,6 +14,7 @@ from inventory_api.drivers import redfish_inventory
 from inventory_api.drivers.interface import BmcError, PowerReading, checked
 from inventory_api.signals import Signals, host_of, ip_address
 from inventory_api.states import Power
+from rackwright_common.errors import some
 from rackwright_common.http.models import LenientInput
 from rackwright_common.remote import direct_session, root_cause
 from rackwright_common.runtime import Runtime
@@ -122,7 +123,7 @@ class RedfishBmc:
             found = redfish_inventory.report(self._system.json, fetch, ip_address(host_of(self.address)))
         if broken and not found["inventory"]["disks"]:
             del found["inventory"]["disks"]  # Not known, which is not the same as none.
-        return found | {"error": f"The BMC failed to give {', '.join(broken[:10])}." if broken else None}
+        return found | {"error": f"The BMC failed to give {some(broken, 10)}." if broken else None}
 
     def close(self) -> None:
         """Every request has closed its own connection."""

@@ -12,6 +12,7 @@ import click
 
 from rackwright.cli import output
 from rackwright.cli.parameters import Command, Duration, as_json
+from rackwright_common.errors import some
 
 if TYPE_CHECKING:
     from rackwright.client import Client
@@ -64,7 +65,10 @@ def started(client: "Client", job: "Job", view: View) -> None:
     else:
         click.echo(job["uuid"])
     if job["undecided"]:
-        output.say(f"It was not run on {_listed(job['undecided'])}, which the target may mean too.", err=True)
+        output.say(
+            f"It was not run on {some(job['undecided'], _NAMES_SHOWN)}, which the target may mean too.",
+            err=True,
+        )
         sys.exit(1)
 
 
@@ -73,7 +77,7 @@ def say_skipped(skipped: Mapping[str, str]) -> None:
     for name, why in skipped.items():
         reasons[why].append(name)
     for why, names in reasons.items():
-        output.say(f"Skipped {_listed(names)}: {why.rstrip('.')}.", err=True)
+        output.say(f"Skipped {some(names, _NAMES_SHOWN)}: {why.rstrip('.')}.", err=True)
 
 
 def follow(client: "Client", job: "Job", view: View, *, waits_for_absent: bool = False) -> None:
@@ -169,7 +173,8 @@ def _folded(hosts: Iterable[Mapping[str, Any]], *, apart: bool) -> list[list[Map
 
 def _print_fold(job: "Job", names: Sequence[str], result: Mapping[str, Any], verbose: bool) -> None:
     is_fine = result["status"] == "succeeded"
-    headline = f"{_listed(names) if is_fine or len(names) > 200 else ', '.join(names)}: {result['status']}"
+    listed = some(names, _NAMES_SHOWN) if is_fine or len(names) > 200 else ", ".join(names)
+    headline = f"{listed}: {result['status']}"
     if result["total"]:
         states = f"{result['total']} state{'s' * (result['total'] != 1)}"
         headline += f" ({states}, {result['changed']} {_changed(job)}, {result['failed']} failed)"
@@ -205,12 +210,6 @@ def _print_summary(job: "Job") -> None:
         output.say(f"The job goes on: rackwright job follow {short}", err=True)
     elif job["counts"].keys() - {"succeeded"}:
         output.say(f"To run it again where it has not succeeded: rackwright job retry {short}", err=True)
-
-
-def _listed(names: Sequence[str]) -> str:
-    if len(names) <= _NAMES_SHOWN:
-        return ", ".join(names)
-    return f"{', '.join(names[: _NAMES_SHOWN - 1])} and {len(names) - _NAMES_SHOWN + 1} more"
 
 
 def _changed(job: "Job") -> str:

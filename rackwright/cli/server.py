@@ -9,7 +9,7 @@ from rackwright.cli import completion, output
 from rackwright.cli.contexts import with_client
 from rackwright.cli.grammar import unlisted
 from rackwright.cli.parameters import Duration, as_csv, as_json, with_outcome
-from rackwright_common.errors import Conflict, NotFound
+from rackwright_common.errors import Conflict, NotFound, some
 
 if TYPE_CHECKING:
     from rackwright.client import Client
@@ -108,9 +108,7 @@ def _find(client: "Client", ident: str) -> str:
             if not (scope and error.status == 403):
                 raise
         if len(found) > 1:
-            raise Conflict(
-                f"Several servers are named {ident}. Give one of their ids: {', '.join(found[:10])}."
-            )
+            raise Conflict(f"Several servers are named {ident}. Give one of their ids: {some(found, 10)}.")
         if found:
             return str(found[0])
     raise NotFound(f"There is no server {ident}. One that has been deleted is found only by its id.")

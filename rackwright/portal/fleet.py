@@ -11,6 +11,7 @@ from accel_agent import deployables
 from inventory_api import node_search
 from inventory_api.states import Provision
 from rackwright_common.db.columns import Row
+from rackwright_common.errors import some
 from scheduler import hosts, memberships
 from state_api import newcomers, standing
 
@@ -147,9 +148,7 @@ def _troubles(host: Row, units: list[Row], history: Row | None) -> Iterator[Trou
     elif history and history.drift_error:
         yield Trouble("drift unknown", "The last test of its highstate did not run.")
     elif history and history.drift:
-        yield Trouble(
-            "drift", f"States that would change: {', '.join(each['id'] for each in history.drift[:5])}."
-        )
+        yield Trouble("drift", f"States that would change: {some([each['id'] for each in history.drift])}.")
 
 
 def _tally(units: list[Row]) -> str:

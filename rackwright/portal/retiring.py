@@ -9,12 +9,10 @@ from inventory_api import adoption
 from rackwright_common import events
 from rackwright_common.auth import host_access
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Conflict
+from rackwright_common.errors import Conflict, some
 from scheduler import hosts
 from scheduler.ledger import allocations, consumers, stamps
 from state_api import standing, stopping
-
-_NAMED = 5
 
 
 def retire(conn: sa.Connection, conf: cfg.ConfigOpts, ident: str) -> None:
@@ -22,7 +20,7 @@ def retire(conn: sa.Connection, conf: cfg.ConfigOpts, ident: str) -> None:
     stamps.lock(conn)
     host = hosts.get(conn, ident)
     if held := [stay for stay in stays.on_host(conn, host.uuid) if stay.wanted]:
-        names = ", ".join(stay.name for stay in held[:_NAMED]) + ", ..." * (len(held) > _NAMED)
+        names = some([stay.name for stay in held])
         raise Conflict(
             f"{host.name} still has servers: {names}. Move or delete them, as "
             f"'rackwright host retire {host.name}' does.",
@@ -32,7 +30,7 @@ def retire(conn: sa.Connection, conf: cfg.ConfigOpts, ident: str) -> None:
         _release(conn, conf, host, why_off)
     elif holders := _holders(conn, host):
         raise Conflict(
-            f"{host.name} may still be running {', '.join(holders[:_NAMED])}. Release them, and wait for the "
+            f"{host.name} may still be running {some(holders)}. Release them, and wait for the "
             f"host to let go. If it is off for good, run 'rackwright host retire {host.name} --dead'.",
             code="host_in_use",
         )

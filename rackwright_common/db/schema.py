@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from rackwright_common import state_folder
 from rackwright_common.db.database import Database
 from rackwright_common.db.faults import describe
-from rackwright_common.errors import SetupError
+from rackwright_common.errors import SetupError, some
 from rackwright_common.package_data import data_folder
 
 LOG = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def current(db: Database) -> str | None:
                 revision = stamped(conn)
             elif tables:
                 raise SetupError(
-                    f"The database {db} holds tables that are not Rackwright's ({', '.join(tables[:3])}). "
+                    f"The database {db} holds tables that are not Rackwright's ({some(tables, 3)}). "
                     "Nothing was changed. Point [database] connection at an empty database."
                 )
             else:

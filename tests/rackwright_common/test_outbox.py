@@ -4,14 +4,17 @@ import json
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest import mock
 
 import pytest
 
 from rackwright_common import events, housekeeping
 from rackwright_common.db import clock
 from rackwright_common.errors import SetupError
+from rackwright_common.outbox import alerts
 from rackwright_common.outbox.notifications import SINK as NOTIFICATIONS
 from rackwright_common.reconciler import tasks
+from rackwright_common.runtime import Runtime
 from rackwright_common.tables import events as log
 from tests.harness import servers
 from tests.harness.api import H100, gpu_report
@@ -60,6 +63,17 @@ class _Handler(BaseHTTPRequestHandler):
 def chat():
     with closing(Chat()) as server:
         yield server
+
+
+def test_a_relative_cafile_starts_at_the_configs_folder(tmp_path):
+    config = "[alerts]\nwebhook_url = https://127.0.0.1:1/hook\ncafile = chat-ca.pem\n"
+    with (
+        closing(Runtime(load_config(tmp_path, "", config))) as runtime,
+        mock.patch("requests.Session.post") as post,
+    ):
+        post.return_value.status_code = 200
+        alerts.Webhook(runtime).post("A test.")
+    assert post.call_args.kwargs["verify"] == str(tmp_path / "chat-ca.pem")
 
 
 @pytest.mark.slow

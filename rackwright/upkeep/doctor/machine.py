@@ -11,7 +11,7 @@ from inventory_api.boot import dhcp_settings, dnsmasq, networks, programs, scrip
 from inventory_api.image_data import files
 from rackwright.upkeep.doctor import Finding, ok
 from rackwright_common import config_files, singletons
-from rackwright_common.errors import NotFound, SetupError
+from rackwright_common.errors import NotFound, SetupError, some
 from rackwright_common.runtime import Runtime
 from rackwright_common.text_files import read_text
 from rackwright_common.tls import authority, pins
@@ -124,7 +124,7 @@ def image_files(runtime: Runtime) -> Iterator[Finding]:
             else "Share images/ between the machines, or upload them again."
         )
         yield Finding(
-            "failed", f"The files of these are not whole on this machine: {', '.join(absent[:10])}.", advice
+            "failed", f"The files of these are not whole on this machine: {some(absent, 10)}.", advice
         )
     else:
         yield ok("The data of all is within reach.")

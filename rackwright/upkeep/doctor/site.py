@@ -10,6 +10,7 @@ from rackwright.upkeep.doctor import Finding, ok
 from rackwright_common import SERVICE_NAMES, VERSION, key_files, processes
 from rackwright_common.db import clock
 from rackwright_common.db import schema as schemas
+from rackwright_common.errors import some
 from rackwright_common.reconciler import tasks as task_rows
 from rackwright_common.runtime import Runtime
 from scheduler import hosts as host_rows
@@ -17,7 +18,6 @@ from scheduler import restored
 
 _MOST_SKEW = 5.0
 _STUCK_AFTER_FAILURES, _LATE_AFTER = 3, 120
-_NAMED = 5
 
 
 def schema(runtime: Runtime) -> Iterator[Finding]:
@@ -86,15 +86,13 @@ def hosts(runtime: Runtime) -> Iterator[Finding]:
     ]
     if down:
         advice = "See 'journalctl -u rackwright-agent' there. Remove one with 'rackwright host retire'."
-        yield Finding("warning", f"{len(down)} of {len(everyone)} are down: {_some(down)}.", advice)
+        yield Finding("warning", f"{len(down)} of {len(everyone)} are down: {some(down)}.", advice)
     if older:
         advice = "Run 'rackwright agent bundle', and then the line from 'rackwright host token' on them."
-        yield Finding(
-            "warning", f"These have an agent that is not version {VERSION}: {_some(older)}.", advice
-        )
+        yield Finding("warning", f"These have an agent that is not version {VERSION}: {some(older)}.", advice)
     if differing := [host.name for host in everyone if host.disabled_reason == restored.REASON]:
         advice = "Save what you need there. 'rackwright host enable' ends the workloads that it lacks."
-        yield Finding("warning", f"These differ from the restored backup: {_some(differing)}.", advice)
+        yield Finding("warning", f"These differ from the restored backup: {some(differing)}.", advice)
     if not (down or older or differing):
         yield ok(f"None of the {len(everyone)} is known to be down." if everyone else "None has joined.")
 
@@ -107,11 +105,7 @@ def tasks(runtime: Runtime) -> Iterator[Finding]:
         said = f"{task.kind} {task.subject}".strip() + f" has failed {task.failures} times: {task.last_error}"
         yield Finding("warning", said, "Mend that. It is tried again every 30 s.")
     if late:
-        said = f"Work has waited over {_LATE_AFTER} s: {_some([f'{row.due} {row.kind}' for row in late])}."
+        said = f"Work has waited over {_LATE_AFTER} s: {some([f'{row.due} {row.kind}' for row in late])}."
         yield Finding("warning", said, "Start the service that does it, or more copies of it.")
     if not (stuck or late):
         yield ok("None is late or keeps failing.")
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + ", ..." * (len(names) > _NAMED)
