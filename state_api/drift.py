@@ -17,63 +17,37 @@ from state_api.parts import Status
 from state_api.rollout_terms import Terms
 from state_api.sources import snapshots
 from state_api.tables import state_jobs, state_results
+from state_api.targeting import Target
 
 _TESTS = Terms(batch="100", max_failures="100%")
 _CORRECTIONS = Terms(batch="10%", canary=1)
 _TEST_EXPIRY = 600  # A host that has gone down must not put off the corrections for long.
 _RETRY_SECONDS = 300
+_SUBJECT = events.Subject("site", "drift", "drift")
 
 
 def watch(run: Run) -> Outcome:
-    runtime, interval = run.runtime, run.runtime.conf.state.drift_interval
-    if not interval or noauth.is_on(runtime.conf):
+    conf = run.runtime.conf
+    if not (interval := conf.state.drift_interval) or noauth.is_on(conf):
         return Done()
-    with runtime.db.read() as conn:
-        last, last_test = (
-            jobs.latest(conn, Purpose.DRIFT, Purpose.CORRECTION),
-            jobs.latest(conn, Purpose.DRIFT),
-        )
-        if last and not jobs.is_finished(conn, last):
-            return Again(min(interval, _RETRY_SECONDS))
-        watched = _watched(conn, runtime.conf)
-        if last and last.purpose == Purpose.DRIFT and runtime.conf.state.correct_drift and not last.cancelled:
-            drifted = [
-                host for host, row in watched if row.drift_job == last.uuid and _can_be_corrected(host, row)
-            ]
-        else:
-            drifted = []
-        since = (
-            last_test.created_at if last_test else min((row.highstate_at for _, row in watched), default=None)
-        )
-        wait = (
-            interval + clock.seconds_until(conn, since)
-            if since and watched
-            else min(interval, _RETRY_SECONDS)
-        )
-    if last and drifted:  # With the very trees that were tested.
-        snapshot = snapshots.Snapshot(last.tree_digest, last.pillar_digest, last.options)
-        _begin(
-            run,
-            jobs.Order(_listed(drifted), Invocation("state.apply"), _CORRECTIONS, Purpose.CORRECTION),
-            snapshot,
-            drifted,
-        )
+    soon = Again(min(interval, _RETRY_SECONDS))
+    with run.runtime.db.read() as conn:
+        last = jobs.latest(conn, Purpose.DRIFT, Purpose.CORRECTION)
+        if (last and not jobs.is_finished(conn, last)) or not (watched := _watched(conn, conf)):
+            return soon
+        last_test = jobs.latest(conn, Purpose.DRIFT)
+        since = last_test.created_at if last_test else min(row.highstate_at for _, row in watched)
+        wait = interval + clock.seconds_until(conn, since)
+    if last and conf.state.correct_drift and (drifted := _to_correct(last, watched)):
+        _correct(run, last, drifted)
     elif wait <= 0:
-        chosen = [host for host, _ in watched]
-        test = Invocation("state.apply", ["test=True"])
-        try:
-            _begin(
-                run,
-                jobs.Order(_listed(chosen), test, _TESTS, Purpose.DRIFT, expiry=_TEST_EXPIRY),
-                snapshots.take(runtime),
-                chosen,
-            )
-        except Conflict as failure:
-            with run.write() as conn:
-                events.record(
-                    conn, events.Subject("site", "drift", "drift"), "not_tested", failure.message, "error"
-                )
-    return Again(wait if wait > 0 else min(interval, _RETRY_SECONDS))
+        _test(run, [host for host, _ in watched])
+    return Again(wait) if wait > 0 else soon
+
+
+def rollout_to_apply(test: Row) -> Terms | None:
+    """The pace at which to apply what a test found. A scheduled test's own would let every host fail."""
+    return _CORRECTIONS if test.purpose == Purpose.DRIFT else jobs.terms(test)
 
 
 def skip_overtaken(conn: sa.Connection, correction: Row) -> int:
@@ -112,16 +86,31 @@ def _watched(conn: sa.Connection, conf: cfg.ConfigOpts) -> list[tuple[Row, Row]]
     ]
 
 
-def _can_be_corrected(host: Row, row: Row) -> bool:
-    return bool(host.enabled and host.converged and row.drift) and not any(
-        each["fails"] for each in row.drift
-    )
+def _to_correct(last: Row, watched: list[tuple[Row, Row]]) -> list[Row]:
+    if last.purpose != Purpose.DRIFT or last.cancelled:
+        return []
+    return [
+        host
+        for host, row in watched
+        if host.enabled and host.converged and row.drift_job == last.uuid
+        if row.drift and not any(each["fails"] for each in row.drift)
+    ]
 
 
-def _listed(chosen: list[Row]) -> targeting.Target:
-    return targeting.Target(",".join(host.name for host in chosen), "list")
-
-
-def _begin(run: Run, order: jobs.Order, snapshot: snapshots.Snapshot, chosen: list[Row]) -> None:
+def _correct(run: Run, test: Row, chosen: list[Row]) -> None:
+    """With the very trees that were tested."""
+    order = jobs.Order(Target.listing(chosen), Invocation("state.apply"), _CORRECTIONS, Purpose.CORRECTION)
     with run.write() as conn:
-        jobs.create(conn, run.runtime, order, snapshot, chosen)
+        jobs.create(conn, run.runtime, order, snapshots.Snapshot.of(test), chosen)
+
+
+def _test(run: Run, chosen: list[Row]) -> None:
+    call = Invocation("state.apply", ["test=True"])
+    order = jobs.Order(Target.listing(chosen), call, _TESTS, Purpose.DRIFT, expiry=_TEST_EXPIRY)
+    try:
+        snapshot = snapshots.take(run.runtime)
+        with run.write() as conn:
+            jobs.create(conn, run.runtime, order, snapshot, chosen)
+    except Conflict as failure:
+        with run.write() as conn:
+            events.record(conn, _SUBJECT, "not_tested", failure.message, "error")

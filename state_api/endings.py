@@ -10,9 +10,9 @@ def watch(run: Run) -> Outcome:
     with run.runtime.db.read() as conn:
         if (job := jobs.find(conn, run.subject)) is None:
             return Done()
-        counts, _ = parts.tallies(conn, [job.uuid])[job.uuid]
-        if counts.keys() & set(parts.UNFINISHED):
+        if not (tally := parts.tally(conn, job.uuid)).is_finished:
             return Again(min(max(-clock.seconds_until(conn, job.created_at) / 10, jobs.FIRST_LOOK), 30))
+    counts = tally.counts
     failures = sum(counts[status] for status in parts.FAILURES)
     summary = ", ".join(f"{count} {status}" for status, count in sorted(counts.items())) or "no hosts"
     with run.write_last() as conn:

@@ -53,10 +53,8 @@ class Fleet:
         self._nodes, self._workloads = reports.of_hosts(conn, host_uuid), consumers.counts(conn, host_uuid)
 
     def of(self, host: Row) -> Facts:
-        among, node = (
-            sorted(self._aggregates.get(host.uuid, ()), key=lambda each: each.name),
-            self._nodes.get(host.uuid),
-        )
+        among = sorted(self._aggregates.get(host.uuid, ()), key=lambda each: each.name)
+        node = self._nodes.get(host.uuid)
         metadata: dict[str, list[str]] = {}
         for aggregate in among:
             for key, value in aggregate.properties.items():
@@ -78,6 +76,10 @@ class Fleet:
             "hardware": _hardware(node) if node else {},
         }
         return Facts(given, reported)
+
+
+def of_host(conn: sa.Connection, conf: cfg.ConfigOpts, host: Row) -> Facts:
+    return Fleet(conn, conf, host.uuid).of(host)
 
 
 def zone_among(aggregates: list[Row], default: str) -> str:

@@ -43,7 +43,7 @@ def begin(conn: sa.Connection, job: Row, part: Row) -> None:
         if is_ours := _makes_good(job, earlier):
             gpus |= (earlier and earlier.gpus) or {}
     if is_ours:
-        hosts.set_enabled(conn, host.uuid, False, _reason(job))
+        hosts.set_enabled(conn, host.uuid, False, f"{_OURS}{job.uuid} is at work on it.")
     parts.change(conn, part, gpus=gpus, was_enabled=host.enabled)
 
 
@@ -78,7 +78,3 @@ def _makes_good(job: Row, earlier: Row | None) -> bool:
         return bool(job.rollout["reboot"] or job.is_highstate)
     is_same = (job.function, job.arguments) == (earlier.function, earlier.arguments)
     return bool(earlier.step == Step.CALL and (is_same or job.is_highstate))
-
-
-def _reason(job: Row) -> str:
-    return f"{_OURS}{job.uuid} is at work on it."

@@ -1,4 +1,4 @@
-"""Making, finding, cancelling and repeating jobs."""
+"""A job's row: making it with its parts, finding it, and the order that would repeat it."""
 
 import shlex
 import uuid
@@ -52,10 +52,8 @@ class Order(NamedTuple):
 
 def snapshot_for(runtime: Runtime, function: str) -> tuple[snapshots.Snapshot, str | None]:
     """With a warning. A tree that cannot be read must not keep commands from the hosts."""
-    needs_states, needs_little = (
-        function.startswith("state."),
-        function.startswith(("test.", "cmd.", "grains.")),
-    )
+    needs_states = function.startswith("state.")
+    needs_little = function.startswith(("test.", "cmd.", "grains."))
     try:
         return snapshots.take(runtime, needs_states=needs_states, fetch=not needs_little), None
     except Conflict as failure:
@@ -71,7 +69,10 @@ def snapshot_for(runtime: Runtime, function: str) -> tuple[snapshots.Snapshot, s
 def create(
     conn: sa.Connection, runtime: Runtime, order: Order, snapshot: snapshots.Snapshot, chosen: Sequence[Row]
 ) -> Row:
+    """An order that names a job which exists is a repeat, and gets that job."""
     stamps.lock(conn)
+    if order.uuid and (earlier := find(conn, order.uuid)):
+        return earlier
     conf, text = runtime.conf, order.target.text
     names = hosts.names_of(conn, [host.uuid for host in chosen])
     if not (chosen := [host for host in chosen if host.uuid in names]):
@@ -125,6 +126,10 @@ def subject(job: Row) -> events.Subject:
     return events.Subject("job", job.uuid, None)
 
 
+def terms(job: Row) -> Terms | None:
+    return Terms(**job.rollout) if job.rollout else None
+
+
 def command(job: Row) -> str:
     return shlex.join([job.function, *job.arguments])
 
@@ -164,7 +169,7 @@ def latest(conn: sa.Connection, *purposes: Purpose) -> Row | None:
 
 
 def is_finished(conn: sa.Connection, job: Row) -> bool:
-    return not parts.tallies(conn, [job.uuid])[job.uuid][0].keys() & set(parts.UNFINISHED)
+    return parts.tally(conn, job.uuid).is_finished
 
 
 def stop(conn: sa.Connection, job: Row, why: str, *, cancelled: bool = False) -> None:
@@ -178,24 +183,18 @@ def order_to_retry(conn: sa.Connection, runtime: Runtime, job: Row) -> Order:
     """For the hosts on which it has ended without success, unless they are revoked."""
     unsuccessful = parts.of_job(conn, job.uuid, (*parts.FAILURES, Status.CANCELLED, Status.SKIPPED))
     admitted = host_access.admitted(conn)
-    names = [part.name for part in unsuccessful if part.host_uuid in admitted]
-    if unsuccessful and not names:
+    chosen = [part for part in unsuccessful if part.host_uuid in admitted]
+    if unsuccessful and not chosen:
         raise Conflict(f"The job {job.uuid} has failed only on hosts that are revoked or retired.")
-    if not names:
+    if not chosen:
         advice = (
             "It succeeded everywhere."
             if is_finished(conn, job)
             else "Wait for the others, or cancel it first."
         )
         raise Conflict(f"The job {job.uuid} has failed on no host. {advice}")
-    terms = Terms(**job.rollout) if job.rollout else None
-    return Order(
-        Target(",".join(names), "list"),
-        Invocation.of(runtime.vault, job),
-        terms,
-        timeout=job.timeout,
-        expiry=job.expiry,
-    )
+    call = Invocation.of(runtime.vault, job)
+    return Order(Target.listing(chosen), call, terms(job), timeout=job.timeout, expiry=job.expiry)
 
 
 def runs_commands(function: str) -> bool:

@@ -42,9 +42,8 @@ def write(
         value, readers = entry
         stored = {"value": runtime.vault.seal(value) if readers else value, "readers": readers}
         put(conn, state_mine, {"function": function, "host_uuid": host_uuid, **stored})
-    if (
-        conn.scalar(sa.select(sa.func.count()).where(state_mine.c.host_uuid == host_uuid)) or 0
-    ) > MOST_FUNCTIONS:
+    count = sa.select(sa.func.count()).where(state_mine.c.host_uuid == host_uuid)
+    if conn.execute(count).scalar_one() > MOST_FUNCTIONS:
         raise Invalid(f"A host may have {MOST_FUNCTIONS} entries in the mine.")
 
 

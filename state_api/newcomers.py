@@ -45,14 +45,8 @@ def converge(run: Run) -> Outcome:
     with run.write() as conn:
         stamps.lock(conn)
         if chosen := _ready(conn, _newcomers(conn, runtime.conf)):
-            target = Target(",".join(host.name for host in chosen), "list")
-            jobs.create(
-                conn,
-                runtime,
-                jobs.Order(target, Invocation("state.apply"), purpose=jobs.Purpose.NEWCOMER),
-                snapshot,
-                chosen,
-            )
+            order = jobs.Order(Target.listing(chosen), Invocation("state.apply"), None, jobs.Purpose.NEWCOMER)
+            jobs.create(conn, runtime, order, snapshot, chosen)
     return Again(_RETRY_SECONDS)
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -68,6 +68,15 @@ _OPEN = (
 )
 
 
+class Tally(NamedTuple):
+    counts: Counter[str]  # How many hosts have each status.
+    away: int  # How many of the unfinished ones are down.
+
+    @property
+    def is_finished(self) -> bool:
+        return self.counts.keys().isdisjoint(UNFINISHED)
+
+
 def shown_status(part: Row) -> Status:
     return Status.REBOOTING if part.step == Step.REBOOT and part.status in WITH_AGENT else Status(part.status)
 
@@ -125,8 +134,11 @@ def unfinished_on(conn: sa.Connection, host_uuid: str) -> list[str]:
     return list(conn.scalars(query.order_by(_OF.job_uuid)))
 
 
-def tallies(conn: sa.Connection, job_uuids: Collection[str]) -> dict[str, tuple[Counter[str], int]]:
-    """For each job: how many hosts have each status, and how many of the unfinished ones are down."""
+def tally(conn: sa.Connection, job_uuid: str) -> Tally:
+    return tallies(conn, [job_uuid])[job_uuid]
+
+
+def tallies(conn: sa.Connection, job_uuids: Collection[str]) -> dict[str, Tally]:
     counts, away = {uuid: Counter[str]() for uuid in job_uuids}, Counter[str]()
     for row in conn.execute(_COUNTS, {"jobs": list(job_uuids)}):
         counts[row.job_uuid][shown_status(row)] += row.hosts
@@ -135,7 +147,7 @@ def tallies(conn: sa.Connection, job_uuids: Collection[str]) -> dict[str, tuple[
             and row.status in (Status.WAITING, Status.PENDING, Status.RUNNING)
             and row.step == Step.CALL
         )
-    return {uuid: (counts[uuid], away[uuid]) for uuid in job_uuids}
+    return {uuid: Tally(counts[uuid], away[uuid]) for uuid in job_uuids}
 
 
 def open_for(conn: sa.Connection, host_uuid: str, now: object) -> list[Row]:

@@ -23,9 +23,9 @@ from state_api.host.protocol import Step
 from state_api.invocations import Invocation
 from state_api.parts import Status
 from state_api.tables import state_results
+from state_engine.report import NO_TOP_MATCH
 
 _TIME_TO_REPORT = 180  # After the job's timeout, at which the host stops the run itself.
-_NO_TOP_MATCH = "no_|-states_|-states_|-None"
 _EXPIRED_AT_ONCE = 200
 
 
@@ -87,7 +87,7 @@ def take(conn: sa.Connection, runtime: Runtime, job_uuid: str, host_uuid: str, r
     if part.status not in (*parts.WITH_AGENT, Status.LOST) or part.step != report.step:
         return
     job, host = jobs.get(conn, job_uuid), hosts.get(conn, host_uuid)
-    if report.step == Step.CONVERGE and _NO_TOP_MATCH in (report.states or ()):
+    if report.step == Step.CONVERGE and NO_TOP_MATCH in (report.states or ()):
         report = Report(step=report.step, warnings=["No top.sls gives it any SLS to converge on."])
     status, error = _verdict(job, part, report)
     if (
@@ -184,7 +184,7 @@ def _decides_standing(conn: sa.Connection, runtime: Runtime, job: Row, part: Row
         Invocation.of(runtime.vault, job, part.step).is_highstate if is_after_reboot else job.is_highstate
     ):
         return False
-    row = standing.histories(conn, [part.host_uuid]).get(part.host_uuid)
+    row = standing.history(conn, part.host_uuid)
     if not (row and row.highstate_job and part.started_at):
         return True
     later = sa.select(state_results.c.job_uuid).filter_by(

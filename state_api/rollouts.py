@@ -118,10 +118,8 @@ class _Course:
         return Done()
 
     def _why_stop(self) -> str | None:
-        failures, budget = (
-            sum(self._admitted[status] for status in parts.FAILURES),
-            self._terms.budget(self._total),
-        )
+        failures = sum(self._admitted[status] for status in parts.FAILURES)
+        budget = self._terms.budget(self._total)
         is_canary = self._admitted[Status.SUCCEEDED] < self._terms.canary
         if failures <= (0 if is_canary else budget):
             return None

@@ -41,6 +41,10 @@ def histories(conn: sa.Connection, host_uuids: Collection[str] | None = None) ->
     return {row.host_uuid: row for row in conn.execute(query)}
 
 
+def history(conn: sa.Connection, host_uuid: str) -> Row | None:
+    return histories(conn, [host_uuid]).get(host_uuid)
+
+
 def take_grains(
     conn: sa.Connection, conf: cfg.ConfigOpts, host_uuid: str, reported: Mapping[str, Any]
 ) -> None:
@@ -55,7 +59,7 @@ def take_grains(
     if unsafe := sorted(reported.keys() - grains.keys() - {FACTS}):
         said = f"These grains hold line breaks, so targets and pillar do not see them: {', '.join(unsafe)}."
         events.record(conn, hosts.subject(host), "grains_left_out", said, "warning")
-    claims = facts.Fleet(conn, conf, host_uuid).of(host).claims(grains)
+    claims = facts.of_host(conn, conf, host).claims(grains)
     if before and before.approved is not None:
         put(conn, state_hosts, {"host_uuid": host_uuid, "grains": grains})
         if changed := [key for key, _, _ in facts.differences(before.approved, claims)]:
@@ -76,7 +80,7 @@ def approve(conn: sa.Connection, conf: cfg.ConfigOpts, ident: str, seen: str) ->
     host = hosts.get(conn, ident)
     if not (row := find(conn, host.uuid)) or row.approved is None:
         raise Conflict(f"{host.name} has not reported its grains yet.")
-    claims = facts.Fleet(conn, conf, host.uuid).of(host).claims(row.grains)
+    claims = facts.of_host(conn, conf, host).claims(row.grains)
     if digest(claims) != seen:
         raise Conflict(f"The grains of {host.name} have changed again. Look at them once more.")
     if changes := [
@@ -109,7 +113,7 @@ def note_test(
 ) -> None:
     """`states` are those that would change or fail. Their diffs stay with the job."""
     drift = [_outline(key, state) for key, state in states.items()]
-    before = histories(conn, [host.uuid]).get(host.uuid)
+    before = history(conn, host.uuid)
     row = {"drift": drift, "drift_error": error, "drift_job": job_uuid, "drift_at": clock.now(conn)}
     put(conn, state_hosts, {"host_uuid": host.uuid, **row})
     if drift and before and before.highstate_at and drift != before.drift:

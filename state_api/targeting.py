@@ -1,7 +1,7 @@
 """Which hosts a target means. A host is not let in by a claim that nobody has approved."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -28,6 +28,10 @@ class Target(NamedTuple):
     text: str
     matcher: str = "glob"
     unapproved: bool = False  # Believe what hosts now claim, and take those that were never enabled.
+
+    @classmethod
+    def listing(cls, named: Iterable[Row]) -> "Target":
+        return cls(",".join(each.name for each in named), "list")
 
 
 class Selection(NamedTuple):
@@ -128,11 +132,10 @@ def _pillars(runtime: Runtime, fleet: list[Member], snapshot: Snapshot) -> dict[
 
     def render(each: Member) -> Any:
         try:
-            return exact_json.loads(runtime.part(Sandbox).pillar(snapshot.pillar_digest, each.approved, {}))[
-                "pillar"
-            ]
+            rendered = runtime.part(Sandbox).pillar(snapshot.pillar_digest, each.approved, {})
         except Conflict as failure:
             return failure.message
+        return exact_json.loads(rendered)["pillar"]
 
     with ThreadPoolExecutor(WORKERS) as threads:
         return dict(zip((each.host.name for each in fleet), threads.map(render, fleet), strict=True))

@@ -14,12 +14,11 @@ from state_engine.config import DEFAULT_FOLDER, load_config
 from state_engine.errors import Refusal
 from state_engine.masking import Secrets
 from state_engine.minion import Minion
-from state_engine.report import Results, Shown, format_results, format_value, harmless
+from state_engine.report import STATUSES, Results, Shown, format_results, format_value, harmless
 
 _LEVELS = ("all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet")
-_STATUSES = ("unchanged", "changed", "pending", "failed")
 # For each --state-output, the states that get only one line.
-_BRIEF = {"full": (), "changes": _STATUSES[:1], "mixed": _STATUSES[:3], "terse": _STATUSES}
+_BRIEF = {"full": (), "changes": STATUSES[:1], "mixed": STATUSES[:3], "terse": STATUSES}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

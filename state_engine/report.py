@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 # Controls other than tab and line feed, marks that reorder text, and surrogates, which cannot be printed.
 _HARMFUL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# The key of Salt's stand-in result for a top file that matches nothing. Scripts look for it.
+NO_TOP_MATCH = "no_|-states_|-states_|-None"
+STATUSES = ("unchanged", "changed", "pending", "failed")
 _INDENT = "    "
 _DEEPEST = 20
 _TEXTS = ("name", "changes", "comment", "__id__")
@@ -61,9 +64,7 @@ def format_results(results: dict[str, Any], *, changes_only: bool = False, brief
         counts[status] += 1
         if status != "unchanged" or not changes_only:
             lines += islice(_state_lines(str(key), result, status), 1 if status in brief else None)
-    tally = ", ".join(
-        f"{counts[status]} {status}" for status in ("unchanged", "changed", "pending", "failed")
-    )
+    tally = ", ".join(f"{counts[status]} {status}" for status in STATUSES)
     milliseconds = sum(_number(result.get("duration")) for _, result in entries)
     lines.append(f"{len(entries)} state{'' if len(entries) == 1 else 's'} in {milliseconds:.0f} ms: {tally}")
     return harmless("\n".join(lines))
@@ -95,10 +96,10 @@ def _state_lines(key: str, result: dict[str, Any], status: str) -> Iterator[str]
     parts = key.split("_|-")
     state_id = result.get("__id__", parts[1] if len(parts) > 1 else key)
     sls = f"  ({result['__sls__']})" if result.get("__sls__") else ""
-    # A line feed in an ID could otherwise pass for the heading of another state.
-    if key.startswith("no_|-states_|-"):  # Salt's stand-in for a top file that matches nothing.
+    if key == NO_TOP_MATCH:
         yield f"{status:<9} {result.get('comment')}".replace("\n", "\\n")
         return
+    # A line feed in an ID could otherwise pass for the heading of another state.
     yield f"{status:<9} {parts[0]}.{parts[-1]}  {state_id}{sls}".replace("\n", "\\n")
     details = {
         "name": None if result.get("name") == state_id else result.get("name"),

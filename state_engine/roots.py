@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-_NOT_SERVED = (".git", ".hg", ".svn", "__pycache__")
+NOT_SERVED = (".git", ".hg", ".svn", "__pycache__")
 
 
 class OutsideRoots(ValueError):
@@ -88,7 +88,7 @@ def _descend(
     if real in above or not folder.is_dir():
         return
     for path in folder.iterdir():
-        if path.name not in _NOT_SERVED:
+        if path.name not in NOT_SERVED:
             yield prefix + path.name, path
             if path.is_dir() and not (keep_links and path.is_symlink()):
                 yield from _descend(path, f"{prefix}{path.name}/", (*above, real), keep_links)

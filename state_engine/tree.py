@@ -12,7 +12,7 @@ from state_engine.compiler.steps import Program, bind_all, schedule
 from state_engine.compiler.top import state_top
 from state_engine.errors import Problems, Refusal, nearest, shortened
 from state_engine.lock import run_lock
-from state_engine.report import Results
+from state_engine.report import NO_TOP_MATCH, Results
 from state_engine.runner import Run
 
 if TYPE_CHECKING:
@@ -83,7 +83,6 @@ class Tree:
                 self._minion.tidy_up()
 
     def _no_match(self) -> Results:
-        # Scripts written for Salt look for this key and shape.
         result = {
             "name": "No States",
             "changes": {},
@@ -92,7 +91,7 @@ class Tree:
             + (f" of the environment {env}" if (env := self._minion.opts["saltenv"]) else ""),
             "__run_num__": 0,
         }
-        return Results({"no_|-states_|-states_|-None": result})
+        return Results({NO_TOP_MATCH: result})
 
 
 def _expected(high: Highdata) -> int:

@@ -14,8 +14,7 @@ from rackwright_common.http.models import Label, LenientInput, Output, ShortText
 from rackwright_common.http.routes import LARGE_BODY_LIMIT, Routes
 from scheduler import hosts
 from state_api import facts, mine, parts, results, standing, targeting
-from state_api.host.protocol import Step
-from state_api.host.tree_cache import FILES_AT_ONCE
+from state_api.host.protocol import FILES_AT_ONCE, Step
 from state_api.invocations import Invocation
 from state_api.sandbox.pool import Sandbox
 from state_api.sources import snapshots
@@ -131,7 +130,7 @@ def render_pillar(call: Call, job_uuid: str) -> Pillar:
         job, part = results.running(conn, job_uuid, call.host_uuid)
         host, grains = hosts.get(conn, call.host_uuid), {}
         if job.pillar_digest:
-            known = facts.Fleet(conn, call.conf, host.uuid).of(host)
+            known = facts.of_host(conn, call.conf, host)
             grains = dict(targeting.member(host, known, standing.find(conn, host.uuid)).approved)
     terms = Invocation.of(call.runtime.vault, job, part.step).pillar_terms
     try:
@@ -166,14 +165,14 @@ def write_mine(call: Call, body: MineChanges) -> None:
 @routes.get("/v1/agent/facts", AGENT)
 def show_own_facts(call: Call) -> OwnFacts:
     with call.db.read() as conn:
-        known = facts.Fleet(conn, call.conf, call.host_uuid).of(hosts.get(conn, call.host_uuid))
+        known = facts.of_host(conn, call.conf, hosts.get(conn, call.host_uuid))
     return OwnFacts(facts=known.with_claims(known.reported))
 
 
 @routes.get("/v1/agent/grains", AGENT)
 def ask_whether_pinned(call: Call) -> Pinning:
     with call.db.read() as conn:
-        if any(row.is_pinned for row in standing.histories(conn, [call.host_uuid]).values()):
+        if (history := standing.history(conn, call.host_uuid)) and history.is_pinned:
             return Pinning(pinned=True, is_inspecting=False, tree_with_grains=None)
         node = nodes.of_host(conn, call.host_uuid)
         is_inspecting = any(not head.processed for head in reports.heads(conn, node.uuid)) if node else False

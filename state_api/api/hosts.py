@@ -86,10 +86,8 @@ def list_hosts(call: Call, query: Paged) -> StandingList:
 def show_grains(call: Call, ident: str) -> HostGrains:
     with call.db.snapshot() as conn:
         host = hosts.get(conn, ident)
-        known, row = (
-            facts.Fleet(conn, call.conf, host.uuid).of(host),
-            standing.with_grains(conn, [host.uuid]).get(host.uuid),
-        )
+        known = facts.of_host(conn, call.conf, host)
+        row = standing.with_grains(conn, [host.uuid]).get(host.uuid)
     return HostGrains(
         name=host.name,
         pinned=row is not None,

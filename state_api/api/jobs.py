@@ -1,7 +1,6 @@
 """Starting, following, cancelling and retrying jobs."""
 
 import json
-from collections import Counter
 from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
@@ -16,8 +15,7 @@ from rackwright_common.errors import Invalid, NotFound
 from rackwright_common.http.call import Call
 from rackwright_common.http.models import Input, Instant, Label, Output, Paged, UuidText
 from rackwright_common.http.routes import Routes
-from scheduler.ledger import stamps
-from state_api import jobs, parts, stopping, targeting
+from state_api import drift, jobs, parts, stopping, targeting
 from state_api.host.protocol import applies_states
 from state_api.invocations import Invocation
 from state_api.rollout_terms import Terms
@@ -114,6 +112,7 @@ class HostSummary(Output):
 
 class JobProgress(Job):
     hosts: list[HostSummary]
+    rollout_to_apply: Terms | None  # For a test: the terms with which to apply what it found.
 
 
 class Matched(Output):
@@ -186,7 +185,7 @@ def list_jobs(call: Call, query: JobsQuery) -> JobList:
         page = jobs.page(conn, call.window(query), query.host)
         tallies = parts.tallies(conn, [job.uuid for job in page.rows])
     return JobList(
-        jobs=[Job(**_fields(job, *tallies[job.uuid])) for job in page.rows], next=call.next_url(page)
+        jobs=[Job(**_fields(job, tallies[job.uuid])) for job in page.rows], next=call.next_url(page)
     )
 
 
@@ -218,17 +217,14 @@ def _create(call: Call, order: jobs.Order) -> StartedJob:
     noauth.refuse_if_on(call.conf, "State jobs")
     if jobs.runs_commands(order.call.function):
         call.require(EXEC)
-    order.call.split()
+    order.call.split()  # Refuses bad arguments before any tree is fetched.
     with call.db.read() as conn:
         if order.uuid and (job := jobs.find(conn, order.uuid)):
             return StartedJob(**_progress(call, conn, job))
     snapshot, warning = jobs.snapshot_for(call.runtime, order.call.function)
     selection = targeting.select(call.runtime, order.target, snapshot)
     with call.db.write() as conn:
-        stamps.lock(conn)
-        job = jobs.find(conn, order.uuid or "") or jobs.create(
-            conn, call.runtime, order, snapshot, selection.hosts
-        )
+        job = jobs.create(conn, call.runtime, order, snapshot, selection.hosts)
     with call.db.read() as conn:
         return StartedJob(
             **_progress(call, conn, job),
@@ -238,19 +234,16 @@ def _create(call: Call, order: jobs.Order) -> StartedJob:
         )
 
 
-def _fields(job: Row, counts: Counter[str], away: int) -> dict[str, Any]:
-    return job._asdict() | {
-        "counts": counts,
-        "away": away,
-        "finished": not counts.keys() & set(parts.UNFINISHED),
-    }
+def _fields(job: Row, tally: parts.Tally) -> dict[str, Any]:
+    return job._asdict() | tally._asdict() | {"finished": tally.is_finished}
 
 
 def _progress(
     call: Call, conn: sa.Connection, job: Row, listed: Collection[str] | None = None
 ) -> dict[str, Any]:
     # The counts come first: once they say that it has finished, no host changes.
-    fields = _fields(job, *parts.tallies(conn, [job.uuid])[job.uuid])
+    fields = _fields(job, parts.tally(conn, job.uuid))
+    fields["rollout_to_apply"] = drift.rollout_to_apply(job) if job.test else None
     hidden = {} if call.allows(READ_RESULT) else {"note": None, "error": None}
     rows = parts.of_job(conn, job.uuid, listed) if listed != () else ()
     return fields | {"hosts": [row._asdict() | hidden | {"status": parts.shown_status(row)} for row in rows]}

@@ -131,9 +131,8 @@ class StateJobs(Duty):
                 run.call_engine({"function": "grains.ls", "words": [], "options": {}, "timeout": 60}, roots)
         self.host.survey.complete(_SURVEY_SECONDS)
         for pause in (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32):
-            if not self.host.link.call("state", "GET", "/v1/agent/grains")[
-                "is_inspecting"
-            ] or self._stopping.wait(pause):
+            standing = self.host.link.call("state", "GET", "/v1/agent/grains")
+            if not standing["is_inspecting"] or self._stopping.wait(pause):
                 break
         if self._stopping.is_set():
             raise RackwrightError("The agent is stopping.")

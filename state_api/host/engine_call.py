@@ -24,7 +24,7 @@ class Agent:
         os.set_inheritable(descriptor, False)
         self._questions, self._answers = os.fdopen(descriptor, "wb"), os.fdopen(os.dup(descriptor), "rb")
         self.order = json.loads(self._answers.readline())
-        self._remembered: dict[bytes, Any] = {}
+        self._remembered: dict[str, dict[bytes, Any]] = {}  # By what was asked, then by the whole question.
 
     def facts(self) -> dict[str, Any]:
         return {**self.order["grains"], protocol.FACTS: json.loads(self._ask("facts"))}
@@ -49,7 +49,7 @@ class Agent:
         return values
 
     def write_mine(self, entries: Mapping[str, Any], *, clear: bool = False) -> None:
-        self._remembered = {key: each for key, each in self._remembered.items() if b"_mine" not in key[:14]}
+        self._remembered |= {"read_mine": {}, "write_mine": {}}
         sent = {
             name: each and each | {"value": exact_json.dumps(each["value"])} for name, each in entries.items()
         }
@@ -57,17 +57,20 @@ class Agent:
 
     def _ask(self, what: str, **terms: Any) -> Any:
         question = json.dumps([what, terms]).encode() + b"\n"
-        if question not in self._remembered:
-            with suppress(ConnectionError):
-                self._questions.write(question)
-                self._questions.flush()
-                if line := self._answers.readline():
-                    self._remembered[question] = json.loads(line)
-            if question not in self._remembered:  # The agent has gone.
-                raise KeyboardInterrupt
-        if refusal := self._remembered[question].get("refusal"):
+        replies = self._remembered.setdefault(what, {})
+        if question not in replies:
+            replies[question] = self._exchange(question)
+        if refusal := replies[question].get("refusal"):
             raise Refusal(refusal)
-        return self._remembered[question]["answer"]
+        return replies[question]["answer"]
+
+    def _exchange(self, question: bytes) -> Any:
+        with suppress(ConnectionError):
+            self._questions.write(question)
+            self._questions.flush()
+            if line := self._answers.readline():
+                return json.loads(line)
+        raise KeyboardInterrupt  # The agent has gone.
 
 
 def perform(agent: Agent) -> None:

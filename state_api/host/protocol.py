@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import Any
 
 FACTS = "rackwright"  # The grain under which the server's facts stand.
+FILES_AT_ONCE = 500
 # A host's options that choose its pillar. It reports them as grains, so that they are pinned.
 ENVIRONMENT_OPTIONS = ("pillarenv", "saltenv", "pillarenv_from_saltenv")
 _RUNS = {f"state.{name}" for name in ("apply", "highstate", "sls", "sls_id", "single", "test")}

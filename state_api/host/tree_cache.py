@@ -12,8 +12,7 @@ from pathlib import Path
 from rackwright_common.errors import RackwrightError
 from rackwright_common.host.link import Link
 from state_api.host import layout
-
-FILES_AT_ONCE = 500
+from state_api.host.protocol import FILES_AT_ONCE
 
 
 class TreeCache:

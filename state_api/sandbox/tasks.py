@@ -31,7 +31,11 @@ def warm_up() -> None:
 
 def perform(request: Mapping[str, Any], *, may_run_commands: bool) -> str:
     if request["task"] == "match":
-        return json.dumps(_matching(request, request["target"], request["matcher"]))
+        return json.dumps(_matching(request))
+    return _pillar(request, may_run_commands=may_run_commands)
+
+
+def _pillar(request: Mapping[str, Any], *, may_run_commands: bool) -> str:
     folder, terms = Path(request["folder"]), exact_json.loads(request["terms"])
     bundle = json.loads((folder / "bundle.json").read_text())
     options = bundle["options"] | {"id": request["grains"]["id"], "pillar_roots": bundle["pillar"]}
@@ -60,7 +64,8 @@ def perform(request: Mapping[str, Any], *, may_run_commands: bool) -> str:
     return exact_json.dumps({"pillar": pillar, "secrets": own})
 
 
-def _matching(request: Mapping[str, Any], target: str, matcher: str) -> list[str]:
+def _matching(request: Mapping[str, Any]) -> list[str]:
+    target, matcher = request["target"], request["matcher"]
     try:
         return [
             name

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from rackwright_common.errors import Conflict
 from state_api.host.layout import USUAL_MODE
+from state_engine.roots import NOT_SERVED
 
 MAX_FILES = 20_000
 MAX_FILE_BYTES = 4 * 2**20
-_NOT_STATES = {".git", ".hg", ".svn", "__pycache__"}
 
 
 class Folder(NamedTuple):
@@ -72,9 +72,7 @@ class Reader:
     def _walk(self, folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
         above = (*above, folder.resolve())
         # Editors leave dangling links as locks.
-        entries = [
-            each for each in sorted(folder.iterdir()) if each.name not in _NOT_STATES and each.exists()
-        ]
+        entries = [each for each in sorted(folder.iterdir()) if each.name not in NOT_SERVED and each.exists()]
         if (count := self._count + len(entries)) > MAX_FILES:
             raise Conflict(f"The {self._option} hold more than {MAX_FILES} files and folders.")
         self._count = count

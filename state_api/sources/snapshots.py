@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from rackwright_common.db import clock
+from rackwright_common.db.columns import Row
 from rackwright_common.db.writes import upsert
 from rackwright_common.errors import Conflict, NotFound
 from rackwright_common.runtime import Runtime
@@ -31,13 +32,16 @@ class Snapshot(NamedTuple):
     pillar_digest: str | None
     options: dict[str, Any]
 
+    @classmethod
+    def of(cls, job: Row) -> "Snapshot":
+        return cls(job.tree_digest, job.pillar_digest, job.options or {})
+
 
 def take(runtime: Runtime, *, needs_states: bool = True, fetch: bool = True) -> Snapshot:
     conf = runtime.conf
     where = settings.load(conf)
-    spare = [settings.default_root(conf, option) for option in ("pillar_roots", "file_roots")][
-        : 2 - needs_states
-    ]
+    optional = ["pillar_roots"] if needs_states else ["pillar_roots", "file_roots"]
+    spare = [settings.default_root(conf, option) for option in optional]
     with Checkouts.opened(runtime.state_path / "cache/git", fetch=fetch) as checkouts:
         files, pillars = (
             _folders(roots, checkouts, spare) for roots in (where.file_roots, where.pillar_roots)
@@ -68,18 +72,15 @@ def latest(conn: sa.Connection) -> Snapshot | None:
     """That of the newest job."""
     columns = state_jobs.c.tree_digest, state_jobs.c.pillar_digest, state_jobs.c.options
     row = conn.execute(sa.select(*columns).order_by(state_jobs.c.id.desc()).limit(1)).first()
-    return Snapshot(row.tree_digest, row.pillar_digest, row.options or {}) if row else None
+    return Snapshot.of(row) if row else None
 
 
 def latest_with(conn: sa.Connection, folder: str) -> str | None:
     """The digest of the newest job's tree, if that has the folder."""
-    snapshot = latest(conn)
-    names = (
-        (name for files in manifest(conn, snapshot.tree_digest).values() for name in files)
-        if snapshot
-        else ()
-    )
-    return snapshot.tree_digest if snapshot and any(name.startswith(folder) for name in names) else None
+    if (snapshot := latest(conn)) is None:
+        return None
+    names = (name for files in manifest(conn, snapshot.tree_digest).values() for name in files)
+    return snapshot.tree_digest if any(name.startswith(folder) for name in names) else None
 
 
 def manifest(conn: sa.Connection, digest: str) -> dict[str, dict[str, str]]:
@@ -111,18 +112,20 @@ def pillar_bundle(runtime: Runtime, digest: str) -> dict[str, Any]:
 def prune(conn: sa.Connection) -> None:
     """Delete what no job pins."""
     _lock(conn)
-    long_ago, deleted = clock.after(conn, -_UNUSED_SECONDS), 0
-    for table, pins in ((state_pillars, state_jobs.c.pillar_digest), (state_trees, state_jobs.c.tree_digest)):
-        is_old = table.c.used_at.is_(None) | (table.c.used_at < long_ago)
-        unused = table.c.digest.not_in(sa.select(pins).where(pins.is_not(None)))
-        deleted = conn.execute(table.delete().where(is_old, unused)).rowcount
-    if deleted:
+    _delete_unpinned(conn, state_pillars, state_jobs.c.pillar_digest)
+    if _delete_unpinned(conn, state_trees, state_jobs.c.tree_digest):
         orphans = set(conn.scalars(sa.select(state_files.c.digest)))
         for digest in conn.scalars(sa.select(state_trees.c.digest)).all():
             orphans -= layout.digests(manifest(conn, digest))
         if orphans:
             one = state_files.c.digest == sa.bindparam("orphan")
             conn.execute(state_files.delete().where(one), [{"orphan": digest} for digest in orphans])
+
+
+def _delete_unpinned(conn: sa.Connection, table: sa.Table, pins: sa.ColumnElement[Any]) -> int:
+    is_old = table.c.used_at.is_(None) | (table.c.used_at < clock.after(conn, -_UNUSED_SECONDS))
+    unused = table.c.digest.not_in(sa.select(pins).where(pins.is_not(None)))
+    return conn.execute(table.delete().where(is_old, unused)).rowcount
 
 
 def _folders(

@@ -4,7 +4,6 @@ import { action, badge, bar, code, counted, empty, facts, field, form, h, link, 
 
 const MOST_GROUPS = 20;
 const MOST_NAMES = 30;
-const CORRECTIONS = { canary: 1, batch: "10%" };
 
 export function jobs() {
   // A test changes nothing, and its page offers to apply the same.
@@ -58,8 +57,7 @@ function actions(job) {
   if (!job.finished) return action("Cancel", cancel, "Let no more hosts begin, and stop those that have?");
   const tested = job.hosts.filter((host) => host.status === "succeeded" && host.changed).map((host) => host.name);
   const isPlain = job.function === "state.apply" && job.arguments.every((word) => word === "test=True" || word === job.sls.join(","));
-  // A scheduled test's own terms let every host fail.
-  const rollout = job.purpose === "drift" ? CORRECTIONS : job.rollout;
+  const rollout = job.rollout_to_apply;
   const pace = [rollout?.canary && `${rollout.canary} first`, rollout?.batch ? `${rollout.batch} at a time` : "all at once"].filter(Boolean).join(", then ");
   const apply = () => start("/v1/jobs", { target: tested.join(","), matcher: "list", sls: job.sls, rollout, timeout: job.timeout });
   return [
