@@ -4,21 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields
 from functools import cache, partial
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from state_engine.compiler.declarations import Argument
+from state_engine.errors import TYPE_NAMES
 from state_engine.nested import as_list
-from state_engine.source import Place
+from state_engine.source import Place, Source
 
 _T = TypeVar("_T")
-_DESCRIPTIONS = {
-    str: "text",
-    bool: "true or false",
-    int: "a whole number",
-    float: "a number",
-    list: "a list",
-    dict: "a mapping",
-}
 
 
 class Parameter(NamedTuple):
@@ -32,8 +25,6 @@ def parameters(dataclass: type) -> dict[str, Parameter]:
     """By their names in SLS. The field for a Python keyword such as `global` ends in an underscore."""
     hints = {field.name: field.type for field in fields(dataclass)}
     if any(isinstance(hint, str) for hint in hints.values()):
-        from typing import get_type_hints
-
         hints = get_type_hints(dataclass, include_extras=True)
     return {
         field.name.removesuffix("_"): Parameter(
@@ -73,6 +64,12 @@ def build(dataclass: type[_T], arguments: Mapping[str, Argument], at: Place) -> 
         raise
 
 
+def build_for_call(dataclass: type[_T], keywords: Mapping[str, Any], caller: str) -> _T:
+    """For arguments that come from no file. Errors name `caller` in its place."""
+    at = Place(Source(caller, ""), 1)
+    return build(dataclass, {key: Argument(value, at) for key, value in keywords.items()}, at)
+
+
 def _converter(hint: Any) -> Callable[[Any], Any]:
     union = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     options = [option for option in union if option is not NoneType]
@@ -101,7 +98,7 @@ def _of_type(kinds: tuple[type, ...], value: Any) -> Any:
         return int(value)
     if str in kinds and kind in (int, float):
         return str(value)
-    raise ValueError(f"it must be {' or '.join(_DESCRIPTIONS.get(kind, kind.__name__) for kind in kinds)}.")
+    raise ValueError(f"it must be {' or '.join(TYPE_NAMES.get(kind, kind.__name__) for kind in kinds)}.")
 
 
 def _texts(value: Any) -> tuple[str, ...]:

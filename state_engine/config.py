@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from state_engine.errors import Refusal
+from state_engine.errors import TYPE_NAMES, Refusal
 from state_engine.master import Master
 from state_engine.nested import merged
 from state_engine.source import Source, read_text
@@ -54,7 +54,6 @@ _CHOICES = {
 }
 # Ignoring one of these would apply other states, or other data, than Salt does.
 _UNSUPPORTED = ("ext_pillar", "gitfs_remotes", "master_tops", "decrypt_pillar", "disabled_requisites")
-_KINDS = {str: "text", bool: "true or false", dict: "a mapping", list: "a list"}
 
 
 class Config(NamedTuple):
@@ -138,7 +137,7 @@ def _read_options(path: Path) -> dict[str, Any]:
             raise Refusal(f"{path}: The option {key!r} is not supported.")
         kind = str if DEFAULTS.get(key) is None else type(DEFAULTS[key])
         if key in DEFAULTS and not (isinstance(value, kind) or (kind is str and type(value) is int)):
-            raise Refusal(f"{path}: {key!r} must be {_KINDS[kind]}.")
+            raise Refusal(f"{path}: {key!r} must be {TYPE_NAMES[kind]}.")
         if key in _CHOICES and value not in _CHOICES[key]:
             raise Refusal(f"{path}: {key!r} must be one of {', '.join(_CHOICES[key])}.")
     for key in ("file_roots", "pillar_roots"):

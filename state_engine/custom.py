@@ -19,14 +19,17 @@ if TYPE_CHECKING:
 _PACKAGE = "rackwright_call"
 
 
+def salt_globals(minion: "Minion") -> dict[str, Any]:
+    return {"salt": minion.functions, "opts": minion.opts, "grains": minion.grains, "pillar": minion.pillar}
+
+
 def run_python(minion: "Minion", module: ModuleType, name: str, text: str) -> None:
     """Gives the module Salt's globals, and runs its text. Tracebacks call the file `name`."""
     if not minion.config.runs_python:
         raise Refusal(f"{name}:1: Python is not run here, unless [state] pillar_commands is set.")
     minion.log.debug("Loading %s", name)
-    shared = {"salt": minion.functions, "opts": minion.opts, "grains": minion.grains, "pillar": minion.pillar}
-    vars(module).update({f"__{key}__": value for key, value in shared.items()}, __context__=minion.context)
-    vars(module).update(__utils__={}, __tree_file__=name)
+    vars(module).update({f"__{key}__": value for key, value in salt_globals(minion).items()})
+    vars(module).update(__context__=minion.context, __utils__={}, __tree_file__=name)
     exec(compile(text, name, "exec", dont_inherit=True), vars(module))
 
 
@@ -99,13 +102,13 @@ class CustomCode:
             for name, path in self._files(folder).items():
                 loaded |= self._load(folder, name, path)
             # Modules may have asked for each other while only some were loaded.
-            self._minion.functions._modules.clear()
+            self._minion.functions.forget_modules()
         return self._loaded[folder]
 
     def _files(self, folder: str) -> dict[str, Path]:
         roots, only = self._minion.roots, self._minion.opts["saltenv"]
         files: dict[str, Path] = {}
-        for env in [only] if only else sorted(roots.environments, key=lambda env: env != "base"):
+        for env in [only] if only else roots.base_first:
             for name in roots.walk(env, folder):
                 if (
                     name.endswith(".py")

@@ -7,13 +7,11 @@ from functools import partial
 from types import ModuleType
 from typing import Any, ClassVar
 
-from state_engine.arguments import build, parameters
-from state_engine.compiler.declarations import Argument
+from state_engine.arguments import build_for_call, parameters
 from state_engine.custom import explain_python, public_functions
 from state_engine.nested import as_list
 from state_engine.plugin import Context, Outcome, Plan, State, StateFailed
 from state_engine.registry import find_state
-from state_engine.source import Place, Source
 
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
@@ -114,8 +112,8 @@ class _States(Mapping[str, Callable[..., dict[str, Any]]]):
         return 0
 
     def _run(self, state_class: type[State], key: str, /, name: str, **given: Any) -> dict[str, Any]:
-        at, given = Place(Source(f"__states__[{key!r}]", ""), 1), {"name": name, **given}
-        state = build(state_class, {key: Argument(value, at) for key, value in given.items()}, at)
+        given = {"name": name, **given}
+        state = build_for_call(state_class, given, f"__states__[{key!r}]")
         known = parameters(state_class)
         state.extra = {key: value for key, value in given.items() if key not in known}
         context = self._context._replace(low=lambda: given)

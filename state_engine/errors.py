@@ -5,6 +5,14 @@ from collections.abc import Iterable
 from types import TracebackType
 
 MAX_MESSAGES = 100
+TYPE_NAMES: dict[type, str] = {
+    str: "text",
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    list: "a list",
+    dict: "a mapping",
+}
 
 
 class Refusal(Exception):

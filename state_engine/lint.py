@@ -10,7 +10,7 @@ from state_engine.compiler.highdata import render_highdata
 from state_engine.compiler.lowdata import compile_lowdata
 from state_engine.compiler.sls_files import Wanted, expand, read_sls
 from state_engine.compiler.steps import bind_all, schedule
-from state_engine.compiler.top import for_any_machine
+from state_engine.compiler.top import for_any_machine, top_file
 from state_engine.errors import Missing, Problems, Refusal, StateFailed, by_place
 from state_engine.files.forecast import Forecast
 from state_engine.minion import Minion
@@ -39,12 +39,12 @@ def check(minion: Minion, names: list[str] | None) -> Findings:
         wanted = Tree(minion, names).wanted()
     reached = _check_together(minion, wanted, found, found)
     if names is None:
-        has_top = bool(wanted)
+        has_top, top = bool(wanted), top_file(minion.renderer).removesuffix(".sls").replace("/", ".")
         with found:
             _check_top_names(minion, found)
         for env in [minion.opts["saltenv"]] if minion.opts["saltenv"] else minion.roots.environments:
             for name in minion.roots.sls_names(env):
-                if f"{name}.sls" != minion.opts["state_top"] and (name not in reached or env != "base"):
+                if name != top and (name not in reached or env != "base"):
                     reached |= _check_alone(minion, Wanted(env, name), found, for_others=has_top)
     if not (reached or found.errors):
         folders = ", ".join(str(each) for own in minion.config.file_roots.values() for each in own)

@@ -37,6 +37,12 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
+def as_call(items: list[Any]) -> tuple[list[Any], dict[str, Any]]:
+    """A function's arguments, written as one list in which the mappings hold the keywords."""
+    keywords = {key: value for each in items if isinstance(each, dict) for key, value in each.items()}
+    return [each for each in items if not isinstance(each, dict)], keywords
+
+
 def merged(base: Any, override: Any, *, merge_lists: bool = False) -> Any:
     """Merges mappings at every depth; anything else is replaced. Neither side changes."""
     if isinstance(base, Mapping) and isinstance(override, Mapping):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from state_engine.errors import choices, describe
@@ -49,8 +50,8 @@ class LazyStates(Mapping[str, "type[State]"]):
         return len(self._places)
 
 
-def find_state(minion: "Minion", module: str, function: str, *, custom: bool = True) -> "type[State]":
-    own = minion.custom.states(module) if custom and minion.roots.have_folder("_states") else {}
+def find_state(minion: "Minion", module: str, function: str) -> "type[State]":
+    own = minion.custom.states(module) if minion.roots.have_folder("_states") else {}
     if function in own:
         return own[function]
     states = _load_states(module)
@@ -107,6 +108,9 @@ class Functions(Mapping[str, Callable[..., Any]]):
             self._modules[name] = found
         return self._modules[name]
 
+    def forget_modules(self) -> None:
+        self._modules.clear()
+
     def __contains__(self, name: object) -> bool:
         module, _, function = str(name).partition(".")
         return function in self.module(module)
@@ -131,8 +135,6 @@ class Functions(Mapping[str, Callable[..., Any]]):
         return f"The function {name!r} is not supported.{offer}"
 
     def __getattr__(self, name: str) -> Any:
-        from types import SimpleNamespace
-
         if name.startswith("_") or not self.module(name):
             raise AttributeError(name)
         return SimpleNamespace(**self.module(name))

@@ -33,6 +33,10 @@ class Roots:
     def environments(self) -> list[str]:
         return list(self._folders)
 
+    @property
+    def base_first(self) -> list[str]:
+        return sorted(self._folders, key=lambda env: env != "base")
+
     def have_folder(self, name: str) -> bool:
         return any(Path(folder, name).is_dir() for folders in self._folders.values() for folder in folders)
 

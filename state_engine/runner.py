@@ -124,9 +124,8 @@ class Run:
             time.sleep(retry.interval + uniform(0, retry.splay))
             self._minion.forget()
             outcome, marks = self._attempt(chunk, look=False)
-        return Outcome(
-            "\n".join([*earlier, outcome.comment]), changes | {**outcome.changes}, outcome.result
-        ), marks
+        changes |= outcome.changes
+        return Outcome("\n".join([*earlier, outcome.comment]), changes, outcome.result), marks
 
     def _attempt(self, chunk: Chunk, *, look: bool) -> _Marked:
         """The outcome, and the extra result keys that mark a skipped state."""

@@ -18,16 +18,18 @@ class _Target(NamedTuple):
     wanted: list[Wanted]
 
 
+def top_file(renderer: Renderer) -> str:
+    return str(renderer.minion.opts["state_top"]).removeprefix("salt://")
+
+
 def state_top(renderer: Renderer) -> list[Wanted]:
-    opts, environments = renderer.minion.opts, renderer.roots.environments
-    strategy, name = opts["top_file_merging_strategy"], opts["state_top"].removeprefix("salt://")
+    opts, roots = renderer.minion.opts, renderer.roots
+    strategy, name = opts["top_file_merging_strategy"], top_file(renderer)
     if only := opts["saltenv"] or opts["state_top_saltenv"]:
         targets = _read_top(renderer, only, name)
         keeps_others = strategy == "merge_all" and not opts["saltenv"]
         return _matched(renderer, [each for each in targets if each.env == only or keeps_others])
-    order = [env for env in opts["env_order"] if env in environments] or sorted(
-        environments, key=lambda env: env != "base"
-    )
+    order = [env for env in opts["env_order"] if env in roots.environments] or roots.base_first
     tops = {env: _read_top(renderer, env, name) for env in order}
     if strategy == "merge_all":
         # A later top file replaces an earlier one's list for the same target.
@@ -42,7 +44,7 @@ def state_top(renderer: Renderer) -> list[Wanted]:
 
 
 def for_any_machine(renderer: Renderer) -> list[Wanted]:
-    name = renderer.minion.opts["state_top"].removeprefix("salt://")
+    name = top_file(renderer)
     targets = (each for env in renderer.roots.environments for each in _read_top(renderer, env, name))
     return [wanted for each in targets if not each.options.get("ignore_missing") for wanted in each.wanted]
 
@@ -51,7 +53,7 @@ def pillar_top(renderer: Renderer) -> list[Wanted]:
     only = renderer.minion.pillarenv
     if only and only not in renderer.roots.environments:
         raise Refusal(f"The environment {only!r} is not in 'pillar_roots'.")
-    environments = [only] if only else sorted(renderer.roots.environments, key=lambda env: env != "base")
+    environments = [only] if only else renderer.roots.base_first
     targets = [each for env in environments for each in _read_top(renderer, env, "top.sls")]
     targets.sort(key=lambda each: int(each.options.get("order", 0)))
     return _matched(renderer, [each for each in targets if not only or each.env == only])

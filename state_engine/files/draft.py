@@ -1,6 +1,7 @@
 """Builds a plan step by step. Each step is recorded once, as what to do and as what to expect of it."""
 
 import os
+import shutil
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any
@@ -132,8 +133,6 @@ class Draft:
         return old is not None
 
     def move(self, source: str, path: str) -> None:
-        import shutil
-
         source, path = self.real(source, follow=False), self.real(path, follow=False)
         top = self.view.entry(source, follow=False)
         inner = list(self.view.walk(source)) if top and top.kind is Kind.DIRECTORY else []

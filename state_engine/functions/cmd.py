@@ -4,12 +4,10 @@ import shlex
 from typing import Any
 
 from state_engine import shell as shells
-from state_engine.arguments import build, parameters
-from state_engine.compiler.declarations import Argument
+from state_engine.arguments import build_for_call, parameters
 from state_engine.controls import Controls
 from state_engine.errors import StateFailed
 from state_engine.minion import Minion
-from state_engine.source import Place, Source
 
 _IGNORED = {"output_loglevel", "use_vt", "reset_system_locale", "rstrip", "hide_output", "output_encoding"}
 
@@ -27,8 +25,7 @@ def run_all(
 ) -> dict[str, Any]:
     if unknown := options.keys() - _IGNORED - parameters(Controls).keys():
         raise TypeError(f"the argument {min(unknown)!r} is not supported")
-    at, given = Place(Source("cmd", ""), 1), options | {"cwd": cwd, "runas": runas}
-    controls = build(Controls, {key: Argument(value, at) for key, value in given.items()}, at)
+    controls = build_for_call(Controls, options | {"cwd": cwd, "runas": runas}, "cmd")
     words = cmd if isinstance(cmd, list) else None if python_shell else shlex.split(str(cmd))
     line = str(cmd) if words is None else shlex.join(map(str, words))
     shell = controls.shell_from(minion.shell)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from state_engine.errors import Refusal
+from state_engine.errors import Refusal, describe
 from state_engine.master import Master
 from state_engine.minion import Minion
-from state_engine.nested import as_list
+from state_engine.nested import as_call, as_list
 
 
 def offered(minion: Minion) -> dict[str, Any]:
@@ -16,14 +16,13 @@ def offered(minion: Minion) -> dict[str, Any]:
 
 
 def _entry(minion: Minion, name: str, given: Any) -> dict[str, Any]:
-    words = as_list(given or [])
-    keywords = {key: value for each in words if isinstance(each, dict) for key, value in each.items()}
+    arguments, keywords = as_call(as_list(given or []))
     readers = {
         "allow_tgt": keywords.pop("allow_tgt", None),
         "allow_tgt_type": keywords.pop("allow_tgt_type", "glob"),
     }
     function = minion.functions[keywords.pop("mine_function", name)]
-    return {"value": function(*(each for each in words if not isinstance(each, dict)), **keywords), **readers}
+    return {"value": function(*arguments, **keywords), **readers}
 
 
 def _master(minion: Minion) -> Master:
@@ -50,8 +49,6 @@ def get(
 
 def update(minion: Minion, clear: bool = False, mine_functions: dict[str, Any] | None = None) -> bool:
     """One function that fails does not keep the others out of the mine."""
-    from state_engine.errors import describe
-
     entries, failures = {}, []
     for name, given in (mine_functions or offered(minion)).items():
         try:

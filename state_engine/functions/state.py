@@ -46,8 +46,11 @@ def _tree(minion: Minion, mods: Any, exclude: Any = ()) -> tuple[Tree, Callable[
     def source() -> Highdata:
         high = tree.highdata()
         for each in as_list(exclude):
-            high.excluded_ids.update([each["id"]] if isinstance(each, dict) and "id" in each else [])
-            high.excluded_sls.update(_names(each.get("sls", "-") if isinstance(each, dict) else each))
+            entry = each if isinstance(each, dict) else {"sls": each}
+            if "id" in entry:
+                high.excluded_ids.add(entry["id"])
+            if "sls" in entry:
+                high.excluded_sls.update(_names(entry["sls"]))
         return high
 
     return tree, source

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -137,8 +138,6 @@ class Renderer:
         untouched: bool = False,
     ) -> str:
         """Renders again with line markers. A fault in imported data then comes with its true line."""
-        from copy import deepcopy
-
         from state_engine.render.tags import DataRefusal
 
         try:
@@ -186,17 +185,11 @@ class Renderer:
         return self._sandboxes[key], text
 
     def _python(self, env: str, name: str, text: str, variables: Mapping[str, Any]) -> Any:
-        from state_engine.custom import explain_python, run_python
+        from state_engine.custom import explain_python, run_python, salt_globals
 
         minion, module = self.minion, ModuleType(f"rackwright_call.{name}")
-        shared = {
-            "salt": minion.functions,
-            "grains": minion.grains,
-            "pillar": minion.pillar,
-            "opts": minion.opts,
-        }
-        vars(module).update({**shared, **variables}, saltenv=env, __env__=env, context=dict(variables))
-        vars(module).update(__sls__=variables.get("sls", ""))
+        vars(module).update({**salt_globals(minion), **variables}, saltenv=env, context=dict(variables))
+        vars(module).update(__env__=env, __sls__=variables.get("sls", ""))
         try:
             run_python(minion, module, name, text)
             if not hasattr(module, "run"):

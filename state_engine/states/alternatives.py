@@ -62,21 +62,15 @@ class Set(Auto):
         if self.path not in old.priorities:
             raise Missing(f"{self.path} is not installed as an alternative for {self.name}")
         current = old.chosen or max(old.priorities, key=old.priorities.__getitem__)
-        return old if current == self.path else replace(old, chosen=self.path), [
-            "--set",
-            self.name,
-            self.path,
-        ]
+        new = old if current == self.path else replace(old, chosen=self.path)
+        return new, ["--set", self.name, self.path]
 
 
 class Remove(Set):
     def wanted(self, context: Context, old: _Group) -> tuple[_Group, list[str]]:
         others = {path: priority for path, priority in old.priorities.items() if path != self.path}
-        return _Group(others, None if old.chosen == self.path else old.chosen), [
-            "--remove",
-            self.name,
-            self.path,
-        ]
+        new = _Group(others, None if old.chosen == self.path else old.chosen)
+        return new, ["--remove", self.name, self.path]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

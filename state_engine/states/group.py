@@ -29,7 +29,7 @@ class Present(State):
         draft, old = context.draft(), accounts.group(context, self.name)
         group = old or Group(self.name, next(accounts.UNKNOWN_IDS))
         number: list[str] = []
-        if self.gid not in (None, group.gid) and self.gid is not None:
+        if self.gid is not None and self.gid != group.gid:
             if (holder := accounts.group(context, self.gid)) and not self.non_unique:
                 raise StateFailed(
                     f"The group {holder.name} has the gid {self.gid}, and non_unique is not set"

@@ -6,7 +6,7 @@ from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 from state_engine.errors import describe
-from state_engine.nested import as_list
+from state_engine.nested import as_call, as_list
 from state_engine.plugin import Context, Outcome, Plan, State
 from state_engine.report import Results
 
@@ -36,24 +36,16 @@ class Run(State):
         return True
 
     def _calls(self, minion: "Minion", low: Mapping[str, Any]) -> list[_Call]:
-        calls: list[_Call] = []
-        for key, given in self.extra.items():
-            if "." in key:
-                items = [] if given is None else as_list(given)
-                keywords = {
-                    name: value for each in items if isinstance(each, dict) for name, value in each.items()
-                }
-                plain = [each for each in items if not isinstance(each, dict)]
-                calls.append((key.partition(":")[0], key, plain, keywords))
+        calls: list[_Call] = [
+            (key.partition(":")[0], key, *as_call([] if given is None else as_list(given)))
+            for key, given in self.extra.items()
+            if "." in key
+        ]
         if calls or self.name not in minion.functions:
             return calls or [(self.name, "ret", [], {})]
         # An argument such as `cwd` or `runas` belongs to the state's guards, and to a function that names it.
-        named = signature(minion.functions[self.name]).parameters.keys() & low.keys() - {
-            "name",
-            "fun",
-            "state",
-        }
-        keywords = {key: low[key] for key in named}
+        named = signature(minion.functions[self.name]).parameters.keys() - {"name", "fun", "state"}
+        keywords = {key: low[key] for key in named & low.keys()}
         keywords |= {key.removeprefix("m_"): value for key, value in self.extra.items()}
         more = keywords.pop("kwargs", None) or {}
         return [(self.name, "ret", as_list(keywords.pop("args", [])), keywords | more)]

@@ -51,9 +51,9 @@ class PackageManager(ABC):
             self.minion.context["pkg.refreshed"] = True
             self.minion.forget()
 
+    @abstractmethod
     def plain_name(self, name: str) -> str:
         """Without this machine's own architecture."""
-        return name
 
     @abstractmethod
     def compare(self, left: str, right: str) -> int: ...

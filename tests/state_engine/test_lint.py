@@ -77,3 +77,11 @@ def test_another_machines_missing_sls_is_an_error(lab):
     lab.write("main.sls", "a: test.nop")
     [error] = lab.call("state.lint")["errors"]
     assert error.startswith("top.sls:3: No SLS 'missing'")
+
+
+@pytest.mark.parametrize("state_top", ["salt://top.sls", "tops/web.sls"])
+def test_a_top_file_of_any_name_is_not_checked_as_an_sls(lab, state_top):
+    lab.configure(state_top=state_top)
+    lab.write(state_top.removeprefix("salt://"), "base: {'*': [main]}")
+    lab.write("main.sls", "a: test.nop")
+    assert lab.call("state.lint") == {"checked": 1, "errors": [], "warnings": []}

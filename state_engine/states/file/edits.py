@@ -8,6 +8,7 @@ from operator import or_
 from typing import Annotated, Any
 
 from state_engine.files.access import Access
+from state_engine.files.content import HIDDEN_DIFF
 from state_engine.files.values import AbsolutePath, Encoding, regex
 from state_engine.nested import as_list
 from state_engine.plugin import Context, Missing, Outcome, Plan, State, StateFailed
@@ -64,7 +65,7 @@ class Edit(State):
         end = "\r\n" if is_crlf else "\n"
         new = mark + self.edited(context, text.removeprefix(mark).replace(end, "\n")).replace("\n", end)
         diff = draft.rewrite(self.name, new, access, encoding=self.encoding, backup=self.backup)
-        draft.changes["diff"] = diff if self.show_changes else "<show_changes=False>"
+        draft.changes["diff"] = diff if self.show_changes else HIDDEN_DIFF
         return draft.plan(f"edit {self.name}", otherwise=f"{self.name} needs no change")
 
 
@@ -125,9 +126,8 @@ class Comment(Edit):
         """For the lines that are in force, and for those that are commented out."""
         flags, bare = re.findall(r"(\(\?[a-zA-Z]+\))?\^?(.*)", self.regex, re.DOTALL)[0]
         char = re.escape(self.char)
-        return regex(rf"{flags}(?![ \t]*{char})(?:{bare})"), regex(
-            rf"{flags}([ \t]*)(?:{char})+([ \t]*(?:{bare}))"
-        )
+        active = regex(rf"{flags}(?![ \t]*{char})(?:{bare})")
+        return active, regex(rf"{flags}([ \t]*)(?:{char})+([ \t]*(?:{bare}))")
 
     def edited(self, context: Context, text: str) -> str:
         active, commented = self.patterns()

@@ -11,7 +11,7 @@ import yaml
 
 from state_engine.arguments import Texts
 from state_engine.files.access import Access, access_for
-from state_engine.files.content import Content, describe_change, holds, open_content
+from state_engine.files.content import HIDDEN_DIFF, Content, describe_change, holds, open_content
 from state_engine.files.draft import Draft
 from state_engine.files.forecast import Entry, Kind
 from state_engine.files.sources import Sourced
@@ -20,6 +20,14 @@ from state_engine.nested import as_list, look_up, merged
 from state_engine.plugin import Context, Outcome, Plan, State, StateFailed
 
 _ABSENT = object()
+
+
+def _format(value: Any) -> str:
+    from state_engine.render.serializers import FORMATS
+
+    if str(value).lower() not in FORMATS:
+        raise ValueError(f"it must be one of {', '.join(FORMATS)}.")
+    return str(value).lower()
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -71,7 +79,7 @@ class _WholeFile(State):
             draft.own(self.name, access)
         else:
             shown = self.show_changes and self.show_diff
-            draft.changes["diff"] = describe_change(old.content, content) if shown else "<show_changes=False>"
+            draft.changes["diff"] = describe_change(old.content, content) if shown else HIDDEN_DIFF
             self._write(draft, content, access, old)
         return draft.plan(f"update {self.name}")
 
@@ -185,8 +193,8 @@ class Managed(_WholeFile, Sourced):
 class Serialize(_WholeFile):
     dataset: Any = None
     dataset_pillar: str | None = None
-    serializer: Annotated[str, lambda value: _format(value)] | None = None
-    formatter: Annotated[str, lambda value: _format(value)] = "yaml"
+    serializer: Annotated[str, _format] | None = None
+    formatter: Annotated[str, _format] = "yaml"
     serializer_opts: list[dict[str, Any]] = field(default_factory=list)
     merge_if_exists: bool = False
     mode: Mode | None = None
@@ -216,11 +224,3 @@ class Serialize(_WholeFile):
         for each in self.serializer_opts:
             options |= each
         return self.encoded(serialize(form, data, **options) + "\n"), self.mode
-
-
-def _format(value: Any) -> str:
-    from state_engine.render.serializers import FORMATS
-
-    if str(value).lower() not in FORMATS:
-        raise ValueError(f"it must be one of {', '.join(FORMATS)}.")
-    return str(value).lower()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from state_engine.files.access import Access, access_for
-from state_engine.files.content import Content, describe_change, holds, open_content
+from state_engine.files.content import HIDDEN_DIFF, Content, describe_change, holds, open_content
 from state_engine.files.draft import Draft
 from state_engine.files.forecast import Kind
 from state_engine.files.sources import Sourced, Url, Urls
@@ -120,7 +120,7 @@ class Recurse(Sourced):
             draft.write(path, content, access, follow=False)
             changes = {"diff": "New file", **access.changes(None)}
         elif self.replace and not holds(old, content):
-            diff = describe_change(old.content, content) if self.show_changes else "<show_changes=False>"
+            diff = describe_change(old.content, content) if self.show_changes else HIDDEN_DIFF
             draft.write(path, content, access, follow=False)
             changes = {"diff": diff, **access.changes(old)}
         else:

@@ -172,10 +172,8 @@ class Latest(State):
         ask = partial(shell.ask, "git", "--no-optional-locks", "-C", self.target)
         edited = shell.check("git", "--no-optional-locks", "-C", self.target, "status", "--porcelain", "-uno")
         commit, branch = self._resolve(context)
-        head, current = (
-            ask("rev-parse", "-q", "--verify", "HEAD").stdout,
-            ask("branch", "--show-current").stdout,
-        )
+        head = ask("rev-parse", "-q", "--verify", "HEAD").stdout
+        current = ask("branch", "--show-current").stdout
         if (address := ask("config", f"remote.{self.remote}.url").stdout) != self.name:
             verb = "set-url" if address else "add"
             draft.run("git", "-C", self.target, "remote", verb, "--", self.remote, self.name, shell=shell)
