@@ -23,11 +23,8 @@ _TIMEOUT = 60
 
 
 def _open(url: str, *, verify: bool, method: str = "GET") -> Any:
-    parts, request = (
-        urlsplit(url),
-        Request(url if url.startswith("ftp") else without_login(url), method=method),
-    )
-    if parts.username:
+    request = Request(url if url.startswith("ftp") else without_login(url), method=method)
+    if (parts := urlsplit(url)).username:
         login = unquote(f"{parts.username}:{parts.password or ''}")
         request.add_unredirected_header("Authorization", f"Basic {b64encode(login.encode()).decode()}")
     tls = ssl.create_default_context()
@@ -51,7 +48,7 @@ def checksum_for(state: Sourced, context: Context, url: Url) -> tuple[str, str]:
     """`source_hash` is a checksum, or names a file of them."""
     given = (url.checksum or state.source_hash).strip()
     if not given:
-        raise StateFailed(f"{without_login(url.text)} needs a 'source_hash', or 'skip_verify: true'")
+        raise StateFailed(f"{url} needs a 'source_hash', or 'skip_verify: true'")
     text = given
     if "/" in given:
         listing = parse_url(given)

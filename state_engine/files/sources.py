@@ -25,6 +25,10 @@ class Url(NamedTuple):
     env: str | None = None
     checksum: str = ""
 
+    def __str__(self) -> str:
+        """As a message may show it."""
+        return without_login(self.text) if self.scheme == "remote" else self.text
+
 
 @lru_cache(maxsize=256)
 def parse_url(text: str) -> Url:
@@ -60,6 +64,12 @@ Urls = Annotated[tuple[Url, ...], _urls]
 class Found(NamedTuple):
     url: Url
     content: Content
+
+    def read(self) -> bytes:
+        return read_whole(self.content, str(self.url))
+
+    def read_text(self) -> str:
+        return decode_text(self.read(), str(self.url))
 
     def mode(self) -> int | None:
         return self.content.stat().st_mode & 0o7777 if isinstance(self.content, Path) else None
@@ -110,7 +120,7 @@ class Sourced(State):
                 if url.scheme == "file" and self.source_hash and not self.skip_verify:
                     self._verify(context, url, content)
                 return Found(url, content)
-        message = f"No source {' or '.join(url.text for url in urls)}"
+        message = f"No source {' or '.join(map(str, urls))}"
         if all(url.scheme == "salt" for url in urls):
             raise StateFailed(f"{message} in environment {context.env!r}")
         raise Missing(message)
@@ -120,14 +130,14 @@ class Sourced(State):
 
         algorithm, expected = checksum_for(self, context, url)
         if (found := digest(content, algorithm)) != expected:
-            raise StateFailed(f"{url.text} has the {algorithm} checksum {found}, not {expected}")
+            raise StateFailed(f"{url} has the {algorithm} checksum {found}, not {expected}")
 
     def rendered(self, context: Context, found: Found, **more: Any) -> str:
         url, renderer = found.url, context.minion.renderer
         if url.scheme == "salt" and isinstance(found.content, Path):
             name, text = url.path, renderer.text(found.content, url.path)
         else:
-            name, text = url.text, decode_text(read_whole(found.content, url.text), url.text)
+            name, text = str(url), found.read_text()
         return self.render(context, name, text, url, more)
 
     def render(self, context: Context, name: str, text: str, url: Url | None, more: Mapping[str, Any]) -> str:

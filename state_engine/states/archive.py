@@ -66,7 +66,7 @@ class Extracted(Sourced):
         unchanged = f"The archive is already extracted in {self.name}"
         if self.skip_files_list_verify and recorded and not renewed and draft.view.entry(self.name or "/"):
             return Outcome(unchanged)
-        archive = Archive(context.minion, found.content, found.url.text.rpartition("/")[2], self.password)
+        archive = Archive(context.minion, found.content, str(found.url).rpartition("/")[2], self.password)
         members, owner = archive.members(self.options), access_for(context, self.user, self.group)
         tops = [member for member in members if "/" not in member.path]
         if self.enforce_toplevel and [member.kind for member in tops] not in ([], [Kind.DIRECTORY]):

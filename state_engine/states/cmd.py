@@ -3,6 +3,7 @@
 import json
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from state_engine.arguments import Texts
@@ -110,17 +111,13 @@ class Script(Run, Sourced):
         return super().mod_watch(context)
 
     def execute(self, context: Context, command: str) -> Finished:
-        from pathlib import Path
         from tempfile import TemporaryDirectory
 
         from state_engine.files.access import access_for
-        from state_engine.files.content import read_whole
         from state_engine.files.writing import replace_file
 
         found = self.find(context, self.source)
-        code = (
-            self.rendered(context, found).encode() if self.template else read_whole(found.content, self.name)
-        )
+        code = self.rendered(context, found).encode() if self.template else found.read()
         if code.removeprefix(b"\xef\xbb\xbf").startswith(b"#!") and b"\0" not in code:
             code = code.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
         with TemporaryDirectory() as folder:

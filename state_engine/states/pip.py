@@ -11,7 +11,6 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from state_engine.arguments import Texts, Word, Words
-from state_engine.files.content import read_whole
 from state_engine.files.forecast import Kind
 from state_engine.files.sources import Urls, find_source
 from state_engine.plugin import Context, Missing, Outcome, Plan, State, StateFailed
@@ -123,7 +122,7 @@ class Installed(Removed):
         with NamedTemporaryFile(suffix=".txt") as copy:
             if self.requirements:
                 found = find_source(context, self.requirements)
-                copy.write(read_whole(found.content, found.url.text))
+                copy.write(found.read())
                 copy.flush()
                 if self.user:
                     shutil.chown(copy.name, self.user)

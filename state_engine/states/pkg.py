@@ -159,7 +159,7 @@ class Install(_Packages):
             content = find_source(context, (url,)).content
             found, version = _as_files(manager, [content], lambda paths: manager.identify(paths[0]))
             if found != manager.plain_name(name):
-                raise StateFailed(f"{url.text} holds the package {found}, not {name}")
+                raise StateFailed(f"{url} holds the package {found}, not {name}")
             files[found] = version, content
         return files
 

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from state_engine.arguments import Line, Word, Words
 from state_engine.files.access import Access
-from state_engine.files.content import read_whole
 from state_engine.files.draft import Draft
 from state_engine.files.sources import Urls, find_source
 from state_engine.files.values import AbsolutePath, lines_of, text_of
@@ -154,7 +153,7 @@ class Managed(Absent):
         if self.key_text:
             key = self.key_text.encode()
         elif self.key_url:
-            key = read_whole(find_source(draft.context, self.key_url).content, "key")
+            key = find_source(draft.context, self.key_url).read()
         else:
             key = self._fetched(unarmoured((draft.read(path) or "").encode(errors="surrogateescape")))
         # apt reads armour only from an .asc file, and nothing else from one.

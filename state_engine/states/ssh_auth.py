@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from state_engine.arguments import Line, Texts, Word, line
-from state_engine.files.content import read_whole
 from state_engine.files.sources import Urls, find_source
 from state_engine.plugin import Context, Outcome, Plan, State, StateFailed
-from state_engine.source import decode_text
 from state_engine.system import accounts
 from state_engine.system.ssh_files import KEY_TYPE, SshFile, key_type
 
@@ -66,9 +64,9 @@ class Present(State):
         if not self.source:
             return [self._named()]
         found = find_source(context, self.source)
-        lines = decode_text(read_whole(found.content, found.url.text), found.url.text).split("\n")
+        lines = found.read_text().split("\n")
         if not (keys := [key for each in lines if (key := _Key.read(each))]):
-            raise StateFailed(f"{found.url.text} holds no public key in OpenSSH's format")
+            raise StateFailed(f"{found.url} holds no public key in OpenSSH's format")
         return keys
 
     def replacement(self, key: _Key) -> _Key | None:

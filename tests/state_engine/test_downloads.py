@@ -45,6 +45,19 @@ def test_a_failed_download_leaves_the_old_file(lab, web, path, arguments, phrase
     assert [each.read_text() for each in lab.work.iterdir()] == ["old"]
 
 
+def test_no_failure_shows_the_login_of_a_source(lab, web):
+    lab.write("web/template", "{{ nothing }}")
+    url, unchecked = web.url.replace("//", "//me:hunter2@"), {"name": "WORK/f", "skip_verify": True}
+    keys = {"user": lab.call("grains.get", "username"), "config": "WORK/keys"}
+    for result in (
+        lab.one("file.managed", source=[f"{url}/none", "salt://none"], **unchecked),
+        lab.one("file.managed", source=f"{url}/template", template="jinja", **unchecked),
+        lab.one("ssh_auth.present", source=f"{url}/file", **keys),
+    ):
+        assert (result["result"], f"{web.url}/" in result["comment"]) == (False, True), result
+        assert "hunter2" not in str(result)
+
+
 def test_a_script_without_a_checksum_is_fetched_for_every_run(lab, web):
     for version in ("1", "2"):
         lab.write("web/script", f"#!/bin/sh\necho {version}")
