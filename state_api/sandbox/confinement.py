@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import state_engine
 from state_engine.render import gpg
 
 _CODE = (".py", ".pyc", ".so")
@@ -31,6 +32,11 @@ def confine(*, readable: Path, writable: Path) -> None:
     """For the rest of the process. Looking up names and decrypting with gpg stay possible."""
     reads, writes = (os.path.realpath(each) + "/" for each in (readable, writable))
     libraries = tuple(os.path.realpath(each) + "/" for each in (sys.prefix, sys.base_prefix))
+    importable = [Path(each).absolute() for each in (*sys.path, *state_engine.__path__)]
+
+    def is_module(path: Path) -> bool:
+        """By the name that an import gives it, which may be a link to somewhere else."""
+        return path.suffix in _CODE and ".." not in path.parts and any(map(path.is_relative_to, importable))
 
     def allows(path: Any, *, is_change: bool) -> bool:
         if isinstance(path, int):
@@ -39,7 +45,7 @@ def confine(*, readable: Path, writable: Path) -> None:
         if is_change:
             return f"{real}/".startswith(writes) or real == os.devnull
         is_packaged = real.startswith(libraries) and "/lib/python" in real
-        return real.startswith(reads) or real.endswith(_CODE) or is_packaged
+        return real.startswith(reads) or is_packaged or is_module(Path(os.fsdecode(path)))
 
     def check(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" or event in _CHANGES:

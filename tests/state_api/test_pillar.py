@@ -81,7 +81,9 @@ def test_rendering_is_bounded_and_kept_from_the_server(start_site, tmp_path, mon
     monkeypatch.setenv("OS_DATABASE__CONNECTION_DEBUG", "0")
     site = start_site("[state]\npillar_timeout = 1\npillar_memory_mb = 400\n")
     admin, host = site.admin, site.admin.add_host("h")
+    (tmp_path / "settings.py").write_text("a_secret")
     for text, why in {
+        f"a: {{{{ salt['file.read']('{tmp_path}/settings.py') }}}}": "pillar_commands",
         f"a: {{{{ salt['cmd.run']('touch {tmp_path}/ran') }}}}": "pillar_commands",
         f"a: {{{{ salt['file.read']('{site.state_dir}/clouds.yaml') }}}}": "pillar_commands",
         f"#!py\nopen('{tmp_path}/ran', 'w')": "pillar_commands",
