@@ -17,6 +17,7 @@ from state_engine.files.content import digest
 from state_engine.nested import as_list, look_up
 
 _UUID_NAMESPACE = "91633EBF-1C86-5E33-935A-28061F4B480E"
+_UNITS = "BKMGTPE"
 
 
 def _lazy(module: str, name: str) -> Callable[..., Any]:
@@ -113,11 +114,11 @@ def _base64_decode(text: Any) -> str | bytes:
 
 
 def _human_to_bytes(size: Any, default_unit: str = "B", handle_metric: bool = False) -> int:
-    found = re.fullmatch(r"([\d.]+)\s*([KMGTPE]?)(I?)B?", str(size).upper())
-    if not found:
+    found = re.fullmatch(r"([\d.]+)\s*([KMGTPE]?I?B?)", str(size).upper())
+    if not found or (unit := found[2] or default_unit.upper())[0] not in _UNITS:
         raise ValueError(f"{size!r} is not a size")
-    unit = found[2] or default_unit.upper()[0]
-    return int(float(found[1]) * (1000 if handle_metric and not found[3] else 1024) ** "BKMGTPE".index(unit))
+    base = 1000 if handle_metric and unit[1:] == "B" else 1024
+    return int(float(found[1]) * base ** _UNITS.index(unit[0]))
 
 
 def _hash(form: str) -> Callable[[Any], str]:

@@ -79,3 +79,5 @@
 "salt['random.seed'](1000), salt['random.rand_int'](1, 1000, 'a')": "(840, 279)"
 "salt['hashutil.md5_digest']('a'), salt['hashutil.base64_b64encode']('a')": "('0cc175b9c0f1b6a831c399e269772661', 'YQ==')"
 "salt['state.sls_exists']('sub'), salt['state.sls_exists']('none')": "(True, False)"
+"'2' | human_to_bytes('K'), '2B' | human_to_bytes('K')": "(2048, 2)"
+"'1KB' | human_to_bytes('B', true), '1K' | human_to_bytes('B', true), '1KiB' | human_to_bytes('B', true)": "(1000, 1024, 1024)"
