@@ -57,6 +57,8 @@ def test_drift_is_reported_by_state_and_corrected_only_if_that_is_wanted(start_s
     standing = admin.standing("h")
     assert standing["drift"] == [{"id": "a", "function": "test.nop", "sls": "web", "fails": False}]
     assert (standing["converged"], admin.story("h").count("have drifted")) == (True, 1)
+    terms = admin.job(standing["drift_job"])["rollout_to_apply"]
+    assert (terms["canary"], terms["batch"], terms["max_failures"]) == (1, "10%", "0")
     until(host.open_jobs)
     site.conf.set_override("correct_drift", True, group="state")
     assert [host.run_job(result)["words"] for result in (None, True)] == [["test=True"], []]

@@ -336,3 +336,8 @@ one state without a file:
   function: state.single
   arguments: [test.succeed_with_changes, name=alone, test=True]
   results: [alone pending changed]
+
+the call may exclude files and IDs:
+  files: {main.sls: "include: [web]\na: test.nop\nb: test.nop", web.sls: "w: test.nop"}
+  arguments: [main, "exclude=[{id: a}, web]"]
+  results: [b ok]
