@@ -4,18 +4,18 @@ import json
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from unittest import mock
 
 import pytest
 
 from rackwright_common import events, housekeeping
 from rackwright_common.db import clock
-from rackwright_common.errors import SetupError
+from rackwright_common.errors import SetupError, Unavailable
 from rackwright_common.outbox import alerts
 from rackwright_common.outbox.notifications import SINK as NOTIFICATIONS
 from rackwright_common.reconciler import tasks
 from rackwright_common.runtime import Runtime
 from rackwright_common.tables import events as log
+from rackwright_common.tls.identity import Identity
 from tests.harness import servers
 from tests.harness.api import H100, gpu_report
 from tests.harness.commands import command, config_of, free_port
@@ -65,15 +65,16 @@ def chat():
         yield server
 
 
-def test_a_relative_cafile_starts_at_the_configs_folder(tmp_path):
-    config = "[alerts]\nwebhook_url = https://127.0.0.1:1/hook\ncafile = chat-ca.pem\n"
+def test_a_relative_cafile_starts_at_the_configs_folder(shared_site, tmp_path):
+    (tmp_path / "chat-ca.pem").write_text(shared_site.runtime.part(Identity).authority())
+    config = (
+        f"[alerts]\nwebhook_url = {shared_site.url.replace('http:', 'https:')}/hook\ncafile = chat-ca.pem\n"
+    )
     with (
         closing(Runtime(load_config(tmp_path, "", config))) as runtime,
-        mock.patch("requests.Session.post") as post,
+        pytest.raises(Unavailable, match="404"),
     ):
-        post.return_value.status_code = 200
-        alerts.Webhook(runtime).post("A test.")
-    assert post.call_args.kwargs["verify"] == str(tmp_path / "chat-ca.pem")
+        alerts.Webhook(runtime).post("It is answered, so its certificate was trusted.")
 
 
 @pytest.mark.slow
