@@ -146,7 +146,7 @@ def drain(client: "Client", name: str, deadline: int, cold: bool, parallel: int,
 
     Running leases are waited for. Nothing is deleted: if the host is not empty in time, the exit status is 1.
     """
-    from rackwright.draining import Drain, Terms
+    from rackwright.procedures.draining import Drain, Terms
 
     if not Drain(client, name, Terms(deadline, cold, parallel, reason), output.say).run():
         return {"host": name, "done": False}
@@ -169,8 +169,8 @@ def retire(client: "Client", name: str, dead: bool, deadline: int, cold: bool, p
 
     No server is deleted: if one cannot leave in time, the host stays, disabled, and the exit status is 1.
     """
-    from rackwright import retirement
-    from rackwright.draining import Terms
+    from rackwright.procedures import retirement
+    from rackwright.procedures.draining import Terms
 
     terms = Terms(deadline, cold, parallel, "It is being retired.")
     return {"host": name, "done": retirement.retire(client, name, terms, is_dead=dead, say=output.say)}

@@ -95,7 +95,7 @@ def cancel(client: "Client", ident: str, as_json: bool) -> None:
 @with_client
 def retry(client: "Client", ident: str, view: View) -> None:
     """Run a job again where it ended without success, with the trees as they are now."""
-    from rackwright import state_runs
+    from rackwright.procedures import state_runs
 
     job_output.started(client, state_runs.start(client, f"{_path(ident)}/retry", {}), view)
 

@@ -86,7 +86,7 @@ def starts_a_job(command: Command) -> Command:
         run_timeout: int | None,
         **arguments: Any,
     ) -> None:
-        from rackwright import state_runs
+        from rackwright.procedures import state_runs
 
         matchers = [name for name in _MATCHERS if arguments.pop(f"by_{name}")]
         if len(matchers) > 1:

@@ -16,7 +16,7 @@ from rackwright_common.errors import some
 
 if TYPE_CHECKING:
     from rackwright.client import Client
-    from rackwright.state_runs import Job
+    from rackwright.procedures.state_runs import Job
 
 _NAMES_SHOWN = 8
 _QUIET_SECONDS = 2.0  # Off a terminal, between two lines of progress.
@@ -81,7 +81,7 @@ def say_skipped(skipped: Mapping[str, str]) -> None:
 
 
 def follow(client: "Client", job: "Job", view: View, *, waits_for_absent: bool = False) -> None:
-    from rackwright import state_runs
+    from rackwright.procedures import state_runs
 
     try:
         _show_progress(state_runs.progress(client, job, view.timeout, waits_for_absent=waits_for_absent))
@@ -144,7 +144,7 @@ def _show_progress(looks: Iterator["Job"]) -> None:
 
 def _results(client: "Client", job: "Job", names: set[str] | None) -> dict[str, Any]:
     """A reader may see how each host ended, but not its output."""
-    from rackwright import state_runs
+    from rackwright.procedures import state_runs
     from rackwright_common.remote import RemoteError
 
     try:

@@ -12,7 +12,7 @@ from rackwright.cli.parameters import FILE, as_json
 
 if TYPE_CHECKING:
     from rackwright.client import Client
-    from rackwright.deploys import Standing
+    from rackwright.procedures.deploys import Standing
 
 _KINDS_OF_USER_DATA = (
     "#!",
@@ -68,7 +68,7 @@ def deploy(
     A NODE may be a pattern, such as 'gpu-*'. If any node would be refused, none is started. The exit
     status is 1 if one fails.
     """
-    from rackwright import deploys
+    from rackwright.procedures import deploys
 
     order = _order(**given)
     chosen = deploys.chosen(client, names)
@@ -88,13 +88,13 @@ def deploy(
 @with_client
 def follow(client: "Client", names: tuple[str, ...], as_json: bool) -> None:
     """Follow nodes that are being deployed, until each has come as far as was asked."""
-    from rackwright import deploys
+    from rackwright.procedures import deploys
 
     _report(_followed(client, deploys.chosen(client, names), as_json), as_json)
 
 
 def _followed(client: "Client", nodes: dict[str, str], as_json: bool) -> list["Standing"]:
-    from rackwright import deploys
+    from rackwright.procedures import deploys
 
     try:
         return deploys.follow(client, nodes, (lambda text: None) if as_json else output.say)

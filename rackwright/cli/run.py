@@ -47,7 +47,7 @@ def run(
 
     The command is told which devices are its own. It is not confined to them, nor to its CPUs and memory.
     """
-    from rackwright import running
+    from rackwright.procedures import running
 
     folder, host_uuid = running.this_host(agent_dir)
     if not shutil.which(command[0]):

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from rackwright import state_runs
 from rackwright.client import Client
 from rackwright.demo.machines import GPU_POOL
 from rackwright.demo.narrator import DemoFailed, Narrator
+from rackwright.procedures import state_runs
 from rackwright.simulator.rack import Rack
 from rackwright_common.remote import RemoteError
 

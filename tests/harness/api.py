@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import yaml
 
-from rackwright import state_runs
+from rackwright.procedures import state_runs
 from rackwright_common.auth import secret_values
 from rackwright_common.remote import direct_session
 from state_api.host import exact_json

@@ -6,10 +6,11 @@ from contextlib import closing
 
 import pytest
 
-from rackwright import assembly, clouds, state_runs
+from rackwright import assembly, clouds
 from rackwright.client import Client
 from rackwright.demo import session
 from rackwright.demo.narrator import Narrator
+from rackwright.procedures import state_runs
 from rackwright.simulator import hardware
 from rackwright.simulator.rack import Rack
 from rackwright_common import SERVICE_NAMES

@@ -8,8 +8,9 @@ from uuid import uuid4
 import pytest
 import sqlalchemy as sa
 
-from rackwright import clouds, state_runs
+from rackwright import clouds
 from rackwright.client import Client
+from rackwright.procedures import state_runs
 from rackwright.simulator import hardware
 from rackwright_common.db import clock
 from rackwright_common.reconciler import tasks

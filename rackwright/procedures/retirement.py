@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rackwright.client import Client, segment
-from rackwright.draining import Drain, Terms
+from rackwright.procedures.draining import Drain, Terms
 from rackwright_common.errors import Conflict
 from rackwright_common.remote import RemoteError
 
