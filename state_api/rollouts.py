@@ -9,7 +9,7 @@ from rackwright_common import events
 from rackwright_common.auth.caller import NOBODY
 from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
-from rackwright_common.errors import Unavailable
+from rackwright_common.errors import Unavailable, some
 from rackwright_common.reconciler import tasks
 from rackwright_common.reconciler.handlers import Again, Done, Outcome, Run
 from scheduler import hosts, rpc
@@ -126,7 +126,7 @@ class _Course:
         names = [
             part.name for part in parts.of_job(self._conn, self._job.uuid, parts.FAILURES) if part.admitted_at
         ]
-        where = ", ".join(names[:10]) + ", ..." * (len(names) > 10)
+        where = some(names, 10)
         if is_canary:
             return f"Stopped at the canary, which failed on {where}."
         return f"Stopped, with more failures than the {budget} allowed: {where}."

@@ -13,7 +13,7 @@ from rackwright_common import events
 from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
 from rackwright_common.db.writes import put
-from rackwright_common.errors import Conflict
+from rackwright_common.errors import Conflict, some
 from rackwright_common.reconciler import tasks
 from scheduler import convergence, hosts
 from scheduler.ledger import stamps
@@ -63,7 +63,7 @@ def take_grains(
     if before and before.approved is not None:
         put(conn, state_hosts, {"host_uuid": host_uuid, "grains": grains})
         if changed := [key for key, _, _ in facts.differences(before.approved, claims)]:
-            said = f"Its {', '.join(changed[:20])} changed. See 'rackwright state grains {host.name}'."
+            said = f"Its {some(changed, 20)} changed. See 'rackwright state grains {host.name}'."
             events.record(conn, hosts.subject(host), "grains_changed", said)
         return
     put(conn, state_hosts, {"host_uuid": host_uuid, "grains": grains, "approved": claims})
@@ -117,7 +117,7 @@ def note_test(
     row = {"drift": drift, "drift_error": error, "drift_job": job_uuid, "drift_at": clock.now(conn)}
     put(conn, state_hosts, {"host_uuid": host.uuid, **row})
     if drift and before and before.highstate_at and drift != before.drift:
-        said = f"{len(drift)} state(s) have drifted: {', '.join(each['id'] for each in drift[:20])}."
+        said = f"{len(drift)} state(s) have drifted: {some([each['id'] for each in drift], 20)}."
         events.record(conn, hosts.subject(host), "drifted", said, "warning")
 
 

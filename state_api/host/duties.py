@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from rackwright_common.errors import RackwrightError, SetupError
+from rackwright_common.host import sysfs
 from rackwright_common.host.duty import Duty, Host
 from rackwright_common.remote import RemoteError
-from state_api.host import rebooting
 from state_api.host.job_run import JobRun, Workplace, entry_name
 from state_api.host.protocol import INTERRUPTED, Step
 
@@ -101,7 +101,7 @@ class StateJobs(Duty):
 
     def _report(self, job: Mapping[str, Any], result: Mapping[str, Any]) -> None:
         if "leaving_boot" in result:
-            if result["leaving_boot"] == rebooting.boot_id(self.host.sysfs):
+            if result["leaving_boot"] == sysfs.boot_id(self.host.sysfs):
                 return  # It is not asked to reboot twice. The server gives up in time.
             result = {}
         if job["step"] == Step.CONVERGE and not result.get("error"):  # The server then counts the GPUs.

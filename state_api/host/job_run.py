@@ -14,7 +14,6 @@ from rackwright_common.errors import RackwrightError
 from rackwright_common.host import sysfs
 from rackwright_common.host.duty import Host
 from rackwright_common.remote import RemoteError
-from state_api.host import rebooting
 from state_api.host.engine_process import EngineProcess
 from state_api.host.journal import Journal
 from state_api.host.own_grains import OwnGrains
@@ -106,7 +105,7 @@ class JobRun:
 
     def _reboot(self) -> None:
         host = self._place.host
-        if not (boot_id := rebooting.boot_id(host.sysfs)) or host.reboot is None:
+        if not (boot_id := sysfs.boot_id(host.sysfs)) or host.reboot is None:
             lack = "its agent has no --reboot-command" if boot_id else "it has no boot id to tell a reboot by"
             raise RackwrightError(f"The host cannot be rebooted: {lack}.")
         self._begin({"leaving_boot": boot_id})

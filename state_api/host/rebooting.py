@@ -1,15 +1,9 @@
-"""Rebooting this host, and telling one boot from the next."""
+"""Rebooting this host."""
 
 import subprocess
 from collections.abc import Callable
-from pathlib import Path
 
 from rackwright_common.errors import SetupError
-from rackwright_common.host import sysfs
-
-
-def boot_id(sysfs_root: Path) -> str | None:
-    return sysfs.text(sysfs.proc(sysfs_root) / "sys/kernel/random/boot_id")
 
 
 def by_command(command: str) -> Callable[[], None]:
