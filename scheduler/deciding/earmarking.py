@@ -19,7 +19,8 @@ def choose(sieve: Sieve) -> tuple[str, ...] | None:
         elif verdict.free is None and verdict.best is None:  # A host is kept only for its resources.
             allowed = np.where(passes, np.inf if verdict.room is None else np.maximum(verdict.room, 0), 0.0)
             room = np.minimum(room, allowed)
-            at_best = np.minimum(at_best, allowed if verdict.when_empty is None else verdict.when_empty)
+            if not callable(verdict.passes):  # One that looks at a host may go by its load.
+                at_best = np.minimum(at_best, allowed if verdict.when_empty is None else verdict.when_empty)
     for name, needs in fit.needs.items():
         if not hosts.sharing.lends(name):
             for need in needs:

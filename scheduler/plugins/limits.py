@@ -23,13 +23,13 @@ class CountLimit(Filter):
         limit = self.conf.filter_scheduler[self.option]
         if self.per_aggregate:
             limit = hosts.setting(self.option, limit, int)
-        room = limit - self.counts(hosts)
+        room, grows = limit - self.counts(hosts), self.grows_with(request)
         yield Verdict(
             type(self).__name__,
             room > 0,
             f"with as many {self.things} as {self.option} allows",
-            room=room if self.grows_with(request) else None,
-            when_empty=limit,
+            room=room if grows else None,
+            when_empty=limit if grows else np.where(limit > 0, np.inf, 0),
         )
 
     def grows_with(self, request: Request) -> bool:

@@ -133,6 +133,20 @@ def test_the_database_has_the_last_word_on_a_stale_choice(site, admin):
     assert (claim("late", late), admin.free("h", "VCPU")) == (False, 5)
 
 
+def test_a_group_or_a_query_that_keeps_a_request_off_a_host_for_now_is_not_hopeless(start_site):
+    site = start_site("[filter_scheduler]\nenabled_filters = JsonFilter,ServerGroupAffinityFilter\n")
+    site.admin.add_host("a"), site.admin.add_host("b")
+    group = site.admin.post("/placement/groups", {"name": "g", "policy": "affinity"})["uuid"]
+    first = Request(resources={"VCPU": 1}, group_uuid=group, host="a")
+    for terms in (
+        {"host": "b", "group_uuid": group},
+        {"host": "a", "hints": {"query": '["<", "$num_instances", 1]'}},
+    ):
+        second = Request(resources={"VCPU": 1}, earmarks=1, **terms)
+        placed, refused = Decider(site.runtime).propose([first, second])
+        assert (len(placed.placements), refused.placements, refused.is_hopeless) == (1, (), False)
+
+
 def test_a_request_that_only_a_hosts_present_workloads_keep_off_is_not_hopeless(start_site):
     site = start_site(
         "[filter_scheduler]\nmax_io_ops_per_host = 2\nmax_instances_per_host = 2\n"
