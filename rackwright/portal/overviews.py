@@ -22,10 +22,14 @@ class Overviews:
         self._kept_until = 0.0
 
     def latest(self) -> Overview:
+        asked_at = time.monotonic()
         with self._reading:
-            if self._kept is None or time.monotonic() >= self._kept_until:
+            if self._kept is None or asked_at >= self._kept_until:
+                began = time.monotonic()
                 with self._runtime.db.snapshot() as conn:
                     machines = fleet.machines(conn, self._runtime.conf.default_availability_zone)
                     self._kept = Overview(machines, status.read(conn, machines))
-                self._kept_until = time.monotonic() + len(machines) // MACHINES_A_SECOND
+                seconds = len(machines) // MACHINES_A_SECOND
+                # In a small site it serves only those who were waiting when it began.
+                self._kept_until = time.monotonic() + seconds if seconds else began
             return self._kept

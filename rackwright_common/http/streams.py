@@ -22,6 +22,7 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 SOCKET = "rackwright.socket"  # In a scope's state.
 _LEAST_PART, _MOST_PART = 65 * 1024, 2**20  # The server stops writing when it holds more than 64 KiB.
+_LONGEST_TURN = 0.25  # A read that waits for the database must not hold up those from a disk.
 
 
 class Upload:
@@ -71,10 +72,12 @@ async def send_file(
         left = 0 if scope["method"] == "HEAD" else len(wanted)
         while left and not gone.done():
             async with turns:  # Or a busy event loop would have a part of every download waiting for it.
-                part = await asyncio.to_thread(file.read, min(_room(scope), left))
+                reading = asyncio.ensure_future(asyncio.to_thread(file.read, min(_room(scope), left)))
+                await asyncio.wait([reading], timeout=_LONGEST_TURN)
+            part = await reading
             left = left - len(part) if part else 0
             await send({"type": "http.response.body", "body": part, "more_body": True})
-            del part
+            del part, reading
             # The server waits for a slow client before a write, not after. Let it, with no part in hand.
             await send({"type": "http.response.body", "body": b"", "more_body": True})
         if not gone.done():

@@ -245,6 +245,7 @@ def test_signing_in_at_keystone(visit, spawn, tmp_path):
     place = f"127.0.0.1:{free_port()}"
     keystone = Keystone(spawn, tmp_path / "keystone", f"[cors]\nallowed_origin = http://{place}\n")
     keystone.add_user("ada", "member", "lab", "archive")
+    keystone.add_user("auditor", "reader")
     keystone.add_user("grace", "admin", "ops", domain=keystone.add_domain("staff"))
     with assembly.running(load_config(tmp_path, "", keystone.config), place):
         visitor = visit(f"http://{place}").sign_in("ada", "pw")
@@ -252,6 +253,8 @@ def test_signing_in_at_keystone(visit, spawn, tmp_path):
         visitor.look("sign-in-keystone")
         visitor.page.get_by_label("Project").fill("lab")
         visitor.sign_in("ada", "pw").sees("ada in lab", "Your role does not show the whole site")
+        visitor.press("Sign out")
+        visitor.sign_in("auditor", "pw").sees("auditor", "There are no machines yet")
         visitor.press("Sign out")
         visitor.page.get_by_label("Domain").fill("staff")
         visitor.sign_in("grace", "pw").sees("grace in ops", "There are no machines yet")

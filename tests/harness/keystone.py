@@ -51,12 +51,12 @@ class Keystone:
         return Http(self.url).request("POST", "/v3/auth/tokens", body).headers["X-Subject-Token"]
 
     def add_user(self, name, role, *projects, domain="default"):
-        """Returns the ids of the user and of the projects, which are new."""
+        """Returns the ids of the user and of the projects, which are new. With none, the role is on the system."""
         [role] = self.admin.get(f"/v3/roles?name={role}")["roles"]
         user = self._create("user", name=name, password="pw", domain_id=domain)
         places = [self._create("project", name=project, domain_id=domain) for project in projects]
-        for place in places:
-            self.admin.put(f"/v3/projects/{place}/users/{user}/roles/{role['id']}")
+        for place in [f"projects/{each}" for each in places] or ["system"]:
+            self.admin.put(f"/v3/{place}/users/{user}/roles/{role['id']}")
         return user, *places
 
     def add_domain(self, name):

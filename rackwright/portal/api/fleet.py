@@ -24,12 +24,12 @@ class OneStatus(Output):
     status: status.Status
 
 
-@routes.get("/status", READ)
+@routes.get("/status", READ, slow=True)
 def show_status(call: Call) -> Plain[OneStatus]:
     return Plain({"status": call.runtime.part(Overviews).latest().status})
 
 
-@routes.get("/machines", READ)
+@routes.get("/machines", READ, slow=True)
 def list_machines(call: Call) -> Plain[MachineList]:
     """Not in pages, since a map needs them all, and as of one moment."""
     return Plain({"machines": call.runtime.part(Overviews).latest().machines})

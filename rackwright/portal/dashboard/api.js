@@ -23,8 +23,8 @@ export async function signIn(name, password, project, domainName) {
   const auth = { identity: { methods: ["password"], password: { user: { name, password, domain } } } };
   if (project) auth.scope = { project: { name: project, domain } };
   let token = await issued(auth);
-  if (!token.roles) { // Keystone chooses no project by itself, and no API takes a token without one.
-    const scope = { project: { id: await onlyProject(token.secret) } };
+  if (!token.roles) { // Keystone chooses only a user's default project, and no API takes a token without a scope.
+    const scope = await onlyScope(token.secret);
     token = await issued({ identity: { methods: ["token"], token: { id: token.secret } }, scope });
   }
   sessionStorage.setItem(KEY, JSON.stringify({ token: token.secret, user: token.user.name, project: token.project?.name }));
@@ -38,9 +38,11 @@ async function issued(auth) {
   return { ...(await reply.json()).token, secret: reply.headers.get("X-Subject-Token") };
 }
 
-async function onlyProject(secret) {
-  const { projects } = await (await send("GET", `${signInUrl}/v3/auth/projects`, undefined, { "X-Auth-Token": secret })).json();
-  if (projects.length === 1) return projects[0].id;
+async function onlyScope(secret) {
+  const granted = async (kind) => (await (await send("GET", `${signInUrl}/v3/auth/${kind}`, undefined, { "X-Auth-Token": secret })).json())[kind];
+  const projects = await granted("projects");
+  if (projects.length === 1) return { project: { id: projects[0].id } };
+  if (!projects.length && (await granted("system")).length) return { system: { all: true } };
   throw new Error(projects.length ? `Name one of your projects: ${projects.map((each) => each.name).sort().join(", ")}.` : "You have no role in any project. Ask for one in Keystone.");
 }
 
