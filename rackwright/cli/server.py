@@ -132,7 +132,7 @@ def _hosting(found: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
     yield "Host", found["host"]
     yield "Devices", ", ".join(found["devices"])
     yield "Scores", ", ".join(f"{name} {score:.3g}" for name, score in found["scores"].items())
-    yield "Nearest miss", found["nearest_miss"]
+    yield "Nearest miss", (found["nearest_miss"] or "").removeprefix("The nearest miss is ")
     yield "Kept for it", ", ".join(found["hosts_kept"])
     for host, why in found["failures"].items():
         yield "Failed", f"on {host}. {why}"

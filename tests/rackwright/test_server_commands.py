@@ -78,6 +78,7 @@ def test_explain_says_why_a_server_is_where_it_is_or_nowhere(cloud):
         for part in ("is ACTIVE", "2 of 2 hosts fit", "Devices: 0000:10:00.0, 0000:11:00.0")
     )
     assert all(part in explain("nowhere") for part in ("is ERROR", "2 without 3 free PGPU", "Nearest miss:"))
+    assert "The nearest miss" not in explain("nowhere")
     assert "Queue: Place 1, priority 0" in explain("later")
     assert "There is no server absent" in explain("absent", expect=1)
 

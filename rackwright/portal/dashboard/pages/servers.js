@@ -47,7 +47,7 @@ export function server(id, retitle) {
         Devices: devices.join(", "),
         Decision: why.decision,
         Waiting: why.waiting && `In place ${why.waiting.place}. ${why.waiting.reason}`,
-        "Nearest miss": miss,
+        "Nearest miss": miss?.replace("The nearest miss is ", ""),
         Scores: Object.entries(scores).map(([name, score]) => `${name} ${score.toFixed(2)}`).join(", "),
         Expires: moment(why.expires_at),
       })),
