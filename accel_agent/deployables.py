@@ -111,9 +111,10 @@ def census_by_host(conn: sa.Connection, host_uuid: str | None) -> list[Row]:
     return _counted(conn, devices.c.host_uuid == host_uuid if host_uuid else sa.true(), "host_uuid")
 
 
-def models(conn: sa.Connection) -> dict[str, tuple[str, str | None]]:
+def models(conn: sa.Connection, host_uuid: str | None) -> dict[str, tuple[str, str | None]]:
     """For each vendor and product id of a GPU: its name, and the trait that asks for it."""
     first = sa.select(sa.func.min(deployables.c.id)).join(devices).where(devices.c.type == "GPU")
+    first = first.where(devices.c.host_uuid == host_uuid) if host_uuid else first
     samples = conn.scalars(first.group_by(devices.c.vendor_id, devices.c.product_id)).all()
     found = {}
     for unit in conn.execute(_ALL.where(deployables.c.id.in_(samples))):

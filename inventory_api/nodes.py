@@ -15,7 +15,7 @@ from rackwright_common.db import clock
 from rackwright_common.db.columns import Row
 from rackwright_common.db.database import signal_after_commit
 from rackwright_common.db.writes import or_conflict
-from rackwright_common.errors import Conflict, Forbidden, Invalid, NotFound
+from rackwright_common.errors import Conflict, Forbidden, Invalid, NotFound, did_you_mean
 from rackwright_common.http.models import as_uuid
 from scheduler import hosts
 from scheduler.ledger import stamps
@@ -92,7 +92,8 @@ def of_machine(conn: sa.Connection, ident: str) -> Row:
     """By the node's name or uuid, or else its host's."""
     node = find(conn, ident) or ((host := hosts.find(conn, ident)) and of_host(conn, host.uuid))
     if not node:
-        raise NotFound(f"There is no machine {ident[:255]}.")
+        names = conn.scalars(sa.select(nodes.c.name).where(nodes.c.name.is_not(None)))
+        raise NotFound(f"There is no machine {ident[:255]}.{did_you_mean(ident, names)}")
     return node
 
 

@@ -31,6 +31,7 @@ def _domain(of: str, credentials: Mapping[str, str]) -> dict[str, Any]:
 class Client:
     def __init__(self, credentials: Mapping[str, str], timeout: float = 600) -> None:
         self._auth_url = credentials["auth_url"].rstrip("/").removesuffix("/v3")
+        self._user = credentials["username"]
         self._auth = v3.Password(
             f"{self._auth_url}/v3",
             username=credentials["username"],
@@ -57,6 +58,10 @@ class Client:
         """Any call does this if need be."""
         with self._reaching(self._auth_url):
             self._auth.get_access(self._session)
+
+    def project_id(self) -> str | None:
+        with self._reaching(self._auth_url):
+            return self._auth.get_access(self._session).project_id
 
     def request(self, service: str, method: str, path: str, **more: Any) -> requests.Response:
         with self._reaching(self._auth_url):
@@ -98,7 +103,7 @@ class Client:
             hint = "no portal is there. Under 'rackwright serve', auth_url ends in /identity."
             reason = hint if error.http_status == 404 else error.message
             raise RemoteError(
-                f"Cannot sign in at {self._auth_url}: {reason}", status=error.http_status
+                f"Cannot sign in at {self._auth_url} as {self._user}: {reason}", status=error.http_status
             ) from error
         except exceptions.ClientException as error:
             raise unreachable(url, error) from error

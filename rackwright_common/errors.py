@@ -77,7 +77,8 @@ class Unavailable(RackwrightError):
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, to append to a message; empty if none is near."""
-    nearest = difflib.get_close_matches(name[:200], list(known), n=1)
+    nearest = difflib.get_close_matches(name := name[:200], list(known), n=5)
+    nearest.sort(key=lambda each: sorted(each) != sorted(name))  # Swapped letters are the likeliest slip.
     return f" Did you mean {nearest[0]}?" if nearest else ""
 
 

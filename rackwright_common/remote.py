@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import requests
 
 _HINTS = {
+    "Connection refused": "Check that it runs, and listens there.",
     "WRONG_VERSION_NUMBER": "It does not speak TLS there.",
     "mismatch": "Use a name that the certificate has, or add this one to [ssl] names on the server.",
     "not yet valid": "Check this machine's clock.",

@@ -42,6 +42,8 @@ def _known(name: str, kind: str, standard: Collection[str]) -> str:
     if name in standard or CUSTOM.fullmatch(name):
         return name
     hint = did_you_mean("PGPU" if name.upper() == "GPU" else name.upper(), standard)
+    if kind == "trait" and not hint:
+        hint = " 'rackwright status' shows each GPU model's."
     raise ValueError(f"the {kind} {name[:80]} is neither standard nor of the form CUSTOM_UPPER_CASE.{hint}")
 
 

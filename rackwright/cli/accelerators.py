@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rackwright.cli import completion, output
+from rackwright.cli import completion, output, server
 from rackwright.cli.accelerators_scan import scan, topology
 from rackwright.cli.contexts import with_client
 from rackwright.cli.parameters import as_csv, as_json, with_outcome
@@ -32,26 +32,42 @@ def list_devices(client: "Client", host: str | None, problems: bool, as_json: bo
         from rackwright.client import segment
 
         client.call("placement", "GET", f"/hosts/{segment(host)}")  # It says if there is no such host.
-    found.sort(key=lambda device: (device["hostname"], len(device["address"]), device["address"]))
+    found.sort(key=_place)
     if problems:
         found = [device for device in found if any(_problem(device, unit) for unit in device["units"])]
     if as_json:
         output.print_json(found)
         return
+    empty = "No device has a problem." if problems else "No host has reported a device."
+    print_devices(client, found, host, empty)
+
+
+def print_devices(client: "Client", devices: list[Any], host: str | None, empty: str) -> None:
+    is_any_held = any(unit["holder"] for device in devices for unit in device["units"])
+    names = (
+        {each["id"]: each["name"] for each in server.visible(client, "/servers", host)} if is_any_held else {}
+    )
+
+    def state(device: Any, unit: Any) -> str:
+        held = unit["holder"] and f"held by {names.get(unit['holder'], unit['holder'])}"
+        return "; ".join(filter(None, (held, _problem(device, unit)))) or "not held"
+
     rows = (
         (
             device["hostname"],
             " ".join(filter(None, (device["address"], unit["part"]))),
             unit["resource_class"],
-            device["uuid"],
-            "; ".join(filter(None, (unit["holder"] and f"held by {unit['holder']}", _problem(device, unit))))
-            or "free",
+            device["facts"].get("model") or f"{device['vendor_id']}:{device['product_id']}",
+            state(device, unit),
         )
-        for device in found
+        for device in sorted(devices, key=_place)
         for unit in device["units"]
     )
-    empty = "No device has a problem." if problems else "No host has reported a device."
-    output.print_table(("Host", "Address", "Class", "Device", "State"), rows, empty=empty)
+    output.print_table(("Host", "Address", "Class", "Model", "State"), rows, empty=empty)
+
+
+def _place(device: Any) -> tuple[str, int, str]:
+    return device["hostname"], len(device["address"]), device["address"]
 
 
 _which_device = click.argument("device", metavar="UUID | HOST ADDRESS", nargs=-1, required=True)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rackwright.cli import output
+from rackwright.cli import completion, output
 from rackwright.cli.contexts import with_client
 from rackwright.cli.grammar import unlisted
 from rackwright.cli.parameters import as_csv, as_json
@@ -26,7 +26,7 @@ def event() -> None:
 
 
 @event.command("list")
-@click.argument("subject", required=False)
+@click.argument("subject", required=False, shell_complete=completion.NODES)
 @click.option("--kind", help=f"Only this kind of thing.{_KINDS}")
 @click.option(
     "--limit", type=click.IntRange(min=1), default=50, show_default=True, help="How many of the latest."
@@ -55,7 +55,7 @@ def list_events(client: "Client", subject: str | None, kind: str | None, limit: 
     output.print_table(
         ("Time (UTC)", "Level", "Subject", "By", "What"),
         rows,
-        empty=f"No event matches.{_KINDS if kind else ''}",
+        empty=f"No event matches.{' A name or id must be whole.' if subject else ''}{_KINDS if kind else ''}",
     )
 
 

@@ -33,6 +33,7 @@ host enable gpu-1 gpu-2
 host list --csv > hosts.csv
 host retire gpu-1 --dead
 host revoke gpu-1
+host show gpu-1
 host token --uses 40 --aggregate rack-a --enable
 init --listen-address 0.0.0.0 --network-boot
 job cancel 803a9167

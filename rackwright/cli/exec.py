@@ -1,5 +1,6 @@
 """rackwright exec"""
 
+import shlex
 from typing import TYPE_CHECKING
 
 import click
@@ -24,4 +25,9 @@ def execute(start: Start, function: str, words: tuple[str, ...], test: bool) -> 
     rackwright exec '*' test.ping
     rackwright exec -G rackwright:gpus:8 cmd.run 'nvidia-smi -L'
     """
+    if "." not in function:
+        line = shlex.quote(shlex.join([function, *words]))
+        raise click.BadParameter(
+            f"it must be MODULE.FUNCTION, such as cmd.run {line}.", param_hint="FUNCTION"
+        )
     start({"function": function, "arguments": words, "test": test})

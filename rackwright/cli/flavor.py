@@ -6,13 +6,16 @@ import click
 
 from rackwright.cli import output
 from rackwright.cli.contexts import with_client
+from rackwright.cli.grammar import Pointer
 from rackwright.cli.parameters import as_json
 
 if TYPE_CHECKING:
     from rackwright.client import Client
 
 
-@click.group()
+@click.group(
+    commands=[Pointer(verb, f"openstack flavor {verb}") for verb in ("create", "delete", "list", "show")]
+)
 def flavor() -> None:
     """Make flavors from the hardware. For the rest, use 'openstack flavor'."""
 

@@ -19,3 +19,16 @@ def unlisted(command: click.Command, name: str) -> click.Command:
     alias = copy.copy(command)
     alias.name, alias.hidden = name, True
     return alias
+
+
+class Pointer(click.Command):
+    """What people try by habit. It says what to use instead."""
+
+    def __init__(self, name: str, instead: str) -> None:
+        super().__init__(name, hidden=True)
+        self._instead = instead
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing:
+            return []
+        raise click.UsageError(f"There is no '{ctx.command_path}'. Use '{self._instead}'.")

@@ -1,5 +1,6 @@
 """rackwright host"""
 
+import copy
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ import click
 
 from rackwright.cli import completion, output
 from rackwright.cli.contexts import with_client
+from rackwright.cli.node_list import show
 from rackwright.cli.parameters import Command, Duration, as_csv, as_json, with_outcome
 
 if TYPE_CHECKING:
@@ -15,9 +17,9 @@ if TYPE_CHECKING:
 _OWN_COLUMNS = ("VCPU", "MEMORY_MB", "DISK_GB")
 
 
-@click.group()
+@click.group(commands=[copy.copy(show)])
 def host() -> None:
-    """Admit, list, enable, disable, drain and retire hosts."""
+    """Admit, list, show, enable, disable, drain and retire hosts."""
 
 
 @host.command()
@@ -91,6 +93,8 @@ def list_hosts(client: "Client", as_json: bool) -> None:
     hosts = sorted(client.each("placement", "/hosts", "hosts"), key=lambda host: str(host["name"]))
     if as_json:
         output.print_json(hosts)
+    elif output.is_csv():
+        _print_as_numbers(hosts)
     else:
         print_hosts(hosts)
 
@@ -138,7 +142,7 @@ def _drain_options(command: Command) -> Command:
 @host.command()
 @click.argument("name", metavar="HOST", shell_complete=completion.HOSTS)
 @_drain_options
-@click.option("--reason", default="drained", show_default=True, help="Why, for whoever looks next.")
+@click.option("--reason", default="for a drain", show_default=True, help="Why, for whoever looks next.")
 @with_client
 @with_outcome
 def drain(client: "Client", name: str, deadline: int, cold: bool, parallel: int, reason: str) -> object:
@@ -210,6 +214,20 @@ def print_hosts(hosts: list[Any], indent: int = 0) -> None:
     output.print_table(
         headings, rows, empty="No host has joined. Start with 'rackwright host token'.", indent=indent
     )
+
+
+def _print_as_numbers(hosts: list[Any]) -> None:
+    classes = dict.fromkeys(name for host in hosts for name in host["resources"])
+    amounts = [(name, kind) for name in classes for kind in ("free", "capacity")]
+    keys = "name", "availability_zone", "up", "enabled", "disabled_reason"
+    rows = (
+        (
+            *(host[key] for key in keys),
+            *(host["resources"].get(name, {}).get(kind, 0) for name, kind in amounts),
+        )
+        for host in hosts
+    )
+    output.print_table(("Host", "Zone", "Up", "Enabled", "Reason", *map(" ".join, amounts)), rows)
 
 
 def _free(resource: Mapping[str, int] | None) -> str | None:

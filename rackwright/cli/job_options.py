@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rackwright.cli import job_output, output
+from rackwright.cli import completion, job_output, output
 from rackwright.cli.contexts import with_client
 from rackwright.cli.parameters import Command, Duration
 
@@ -53,7 +53,7 @@ _ROLLOUT = {
     ),
 }
 _OPTIONS = [
-    click.argument("target"),
+    click.argument("target", shell_complete=completion.HOSTS),
     *(
         click.option(
             letter, f"--{name.replace('_', '-')}", f"by_{name}", is_flag=True, help=f"TARGET is {what}."

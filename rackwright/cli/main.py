@@ -6,6 +6,7 @@ from importlib import import_module
 import click
 
 from rackwright.cli import examples
+from rackwright.cli.grammar import Pointer
 from rackwright_common import VERSION
 from rackwright_common.errors import RackwrightError
 
@@ -24,6 +25,13 @@ _GUESTS = {
     "service": "serve",
 }
 _MODULES = dict(zip(_COMMANDS, _COMMANDS, strict=True)) | _GUESTS
+_POINTERS = {
+    "aggregate": "openstack aggregate",
+    "gpu": "rackwright accelerators",
+    "help": "rackwright --help",
+    "image": "openstack image",
+    "machine": "rackwright node",
+}
 
 
 class _OnDemand(click.Group):
@@ -33,6 +41,8 @@ class _OnDemand(click.Group):
         return sorted(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if instead := _POINTERS.get(cmd_name):
+            return Pointer(cmd_name, instead)
         # For a misspelt one, click suggests the nearest of all.
         for module in [_MODULES[cmd_name]] if cmd_name in _MODULES else _COMMANDS:
             found = vars(import_module(f"rackwright.cli.{module}")).values()

@@ -16,8 +16,13 @@ _CONDITIONS = ("trouble", "off duty", "working", "full", "ready", "spare")
 _HEADINGS = "Node", "Condition", "State", "Power", "Host", "Zone", "Rack", "GPUs free", "Why"
 
 
+class _Condition(click.Choice[str]):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return super().convert(value.replace("-", " "), param, ctx)
+
+
 @click.command("list")
-@click.option("--condition", type=click.Choice(_CONDITIONS), help="Only those in this condition.")
+@click.option("--condition", type=_Condition(_CONDITIONS), help="Only those in this condition.")
 @as_csv
 @as_json
 @with_client
@@ -39,7 +44,7 @@ def list_nodes(client: "Client", condition: str | None, as_json: bool) -> None:
 @as_json
 @with_client
 def show(client: "Client", name: str, as_json: bool) -> None:
-    """Show one machine, by its node's or its host's name or id."""
+    """Show one machine, with its servers and devices, by its node's or its host's name or id."""
     from rackwright.client import segment
 
     found = client.call("identity", "GET", f"/machines/{segment(name)}")["machine"]
@@ -49,6 +54,14 @@ def show(client: "Client", name: str, as_json: bool) -> None:
     for label, text in (("Id", found["uuid"]), *zip(_HEADINGS, _cells(found), strict=True)):
         if text:
             output.say(f"{label + ':':11}{text}")
+    if host := found["host"]:
+        from rackwright.cli import accelerators, server
+
+        servers = [each["name"] for each in server.visible(client, "/servers", host)]
+        output.say(f"{'Servers:':11}{', '.join(servers) or 'none'}")
+        click.echo()
+        devices = list(client.each("accelerator", "/v2/devices/detail", "devices", hostname=host))
+        accelerators.print_devices(client, devices, host, "It has reported no device.")
 
 
 def _cells(machine: Mapping[str, Any]) -> list[str | None]:

@@ -50,7 +50,7 @@ def utc(instant: str) -> str:
 
 
 def shortened(text: str, width: int) -> str:
-    return text if len(text) <= width else f"{text[: width - 3]}..."
+    return text if len(text) <= width or is_csv() else f"{text[: width - 3]}..."
 
 
 def print_json(value: object) -> None:

@@ -22,7 +22,7 @@ def quota() -> None:
 
 
 @quota.command("set")
-@click.argument("project")
+@click.argument("project", required=False)
 @click.option("--instances", type=_MOST, metavar="N", help="Set the most servers. -1 is any number.")
 @click.option("--cores", type=_MOST, metavar="N", help="Set the most CPUs.")
 @click.option("--ram", type=_MOST, metavar="MIB", help="Set the most memory.")
@@ -32,29 +32,34 @@ def quota() -> None:
 @as_json
 @with_client
 def set_quota(
-    client: "Client", project: str, force: bool, reset: bool, as_json: bool, **limits: int | None
+    client: "Client", project: str | None, force: bool, reset: bool, as_json: bool, **limits: int | None
 ) -> None:
     """Set what a project may hold, and show it."""
     from rackwright.client import segment
 
-    path = f"/os-quota-sets/{segment(project)}"
     if changes := {name: most for name, most in limits.items() if reset or most is not None}:
-        client.call("compute", "PUT", path, {"quota_set": changes | {"force": force}})
+        if not project:
+            raise click.UsageError("Name the project, as in 'rackwright quota set lab --gpus 16'.")
+        client.call(
+            "compute", "PUT", f"/os-quota-sets/{segment(project)}", {"quota_set": changes | {"force": force}}
+        )
     _show_quota(client, project, as_json)
 
 
 @quota.command("show")
-@click.argument("project")
+@click.argument("project", required=False)
 @as_json
 @with_client
-def show_quota(client: "Client", project: str, as_json: bool) -> None:
-    """Show what a project holds, and may hold."""
+def show_quota(client: "Client", project: str | None, as_json: bool) -> None:
+    """Show what a project holds, and may hold. By default it is your own."""
     _show_quota(client, project, as_json)
 
 
-def _show_quota(client: "Client", project: str, as_json: bool) -> None:
+def _show_quota(client: "Client", project: str | None, as_json: bool) -> None:
     from rackwright.client import segment
 
+    if not (project := project or client.project_id()):
+        raise click.UsageError("You are signed in to no project, so name one.")
     found = client.call("compute", "GET", f"/os-quota-sets/{segment(project)}/detail")["quota_set"]
     if as_json:
         output.print_json({name: {key: found[name][key] for key in ("in_use", "limit")} for name in _QUOTAS})

@@ -7,7 +7,7 @@ import click
 
 from rackwright.cli import completion, output
 from rackwright.cli.contexts import with_client
-from rackwright.cli.grammar import unlisted
+from rackwright.cli.grammar import Pointer, unlisted
 from rackwright.cli.parameters import Duration, as_csv, as_json, with_outcome
 from rackwright_common.errors import Conflict, NotFound, some
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rackwright.client import Client
 
 
-@click.group()
+@click.group(commands=[Pointer(verb, f"openstack server {verb}") for verb in ("create", "delete")])
 def server() -> None:
     """See where servers and leases are, and why. To create them, use 'openstack server'."""
 
@@ -27,14 +27,7 @@ def server() -> None:
 @with_client
 def list_servers(client: "Client", host: str | None, as_json: bool) -> None:
     """Show all servers that you may see."""
-    from rackwright_common.remote import RemoteError
-
-    try:
-        found = list(client.each("compute", "/servers/detail", "servers", host=host, all_tenants=True))
-    except RemoteError as error:
-        if error.status != 403:
-            raise
-        found = list(client.each("compute", "/servers/detail", "servers", host=host))
+    found = visible(client, "/servers/detail", host)
     if as_json:
         output.print_json(found)
         return
@@ -84,7 +77,20 @@ def renew(client: "Client", server: str, time: int) -> object:
     return found
 
 
+server.add_command(unlisted(explain, "show"))
 bare_explain, bare_renew = unlisted(explain, "explain"), unlisted(renew, "renew")
+
+
+def visible(client: "Client", path: str, host: str | None) -> list[Any]:
+    """All projects' servers, or else the user's own."""
+    from rackwright_common.remote import RemoteError
+
+    try:
+        return list(client.each("compute", path, "servers", host=host, all_tenants=True))
+    except RemoteError as error:
+        if error.status != 403:
+            raise
+        return list(client.each("compute", path, "servers", host=host))
 
 
 def _find(client: "Client", ident: str) -> str:

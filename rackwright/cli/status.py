@@ -44,8 +44,9 @@ def status(client: "Client", check: bool, as_json: bool) -> None:
         output.print_table(headings, zones, empty="No machine is a host yet.")
         if found["gpus"]:
             click.echo()
-            pools = ((_kind(pool), pool["zone"], _share(pool, 1), pool["held"]) for pool in found["gpus"])
-            output.print_table(("GPU", "Zone", "Free", "Held"), pools)
+            output.print_table(
+                ("GPU", "Zone", "Free", "Held", "Out of use", "Trait"), map(_pool, found["gpus"])
+            )
         click.echo()
         concerns = ((each["machine"], each["kind"], each["message"]) for each in found["attention"][:_SHOWN])
         output.print_table(("Needs attention", "What", "Why"), concerns, empty="No machine needs attention.")
@@ -62,5 +63,7 @@ def _share(share: Mapping[str, int], unit: int) -> str:
     return f"{share['free'] // unit}/{share['total'] // unit}"
 
 
-def _kind(pool: dict[str, Any]) -> str:
-    return str(pool["model"]) + ("" if pool["resource_class"] == "PGPU" else f" ({pool['resource_class']})")
+def _pool(pool: Mapping[str, Any]) -> tuple[object, ...]:
+    kind = pool["model"] + ("" if pool["resource_class"] == "PGPU" else f" ({pool['resource_class']})")
+    out_of_use = pool["total"] - pool["free"] - pool["held"]
+    return kind, pool["zone"], _share(pool, 1), pool["held"], out_of_use, pool["trait"]

@@ -1,7 +1,7 @@
 """Every machine on one line: its node, its host, where it stands, its GPUs, and what is wrong with it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -24,6 +24,8 @@ class Gpus:
     """Of one model. Those that are neither free nor held are out of use."""
 
     ids: str
+    model: str
+    trait: str | None  # With which to ask for this model.
     resource_class: str  # PGPU for whole cards. Slices and other shares are counted apart.
     total: int = 0
     free: int = 0
@@ -68,7 +70,7 @@ def machines(conn: sa.Connection, default_zone: str, node: Row | None = None) ->
     gated, units = newcomers.gated(conn), defaultdict(list)
     for row in deployables.census_by_host(conn, host_uuid):
         units[row.host_uuid].append(row)
-    found = []
+    models, found = deployables.models(conn, host_uuid), []
     for row in rows:
         found.append(machine := _machine(row))
         if host := known.get(row.host_uuid):
@@ -77,6 +79,7 @@ def machines(conn: sa.Connection, default_zone: str, node: Row | None = None) ->
             racks = (each.properties["rack"] for each in own if each.properties.get("rack"))
             machine.rack = min(racks, default=machine.rack)
             is_held_back = host.uuid in gated and not host.converged
+            machine.gpus = _gpus(units[host.uuid], models)
             _add_host(machine, host, units[host.uuid], histories.get(host.uuid), is_held_back)
     return sorted(found, key=lambda machine: machine.name)
 
@@ -107,13 +110,16 @@ def _machine(node: Row) -> Machine:
 
 
 def _add_host(machine: Machine, host: Row, units: list[Row], history: Row | None, is_held_back: bool) -> None:
-    machine.host, machine.gpus = host.name, _gpus(units)
+    machine.host = host.name
     machine.troubles += _troubles(host, units, history)
     if not host.enabled and not machine.note:
         machine.note = f"Disabled: {host.disabled_reason or 'no reason.'}"
     elif is_held_back and not machine.note:
         machine.note = "It gets work once a highstate has succeeded."
     is_on_duty = host.enabled and not is_held_back
+    if is_on_duty and machine.condition == "off duty":  # A node's maintenance does not disable its host.
+        machine.condition = "spare"
+        machine.note = f"{str(machine.note).rstrip('.')}. It takes work until its host is disabled."
     if machine.troubles:
         machine.condition = "trouble"
     elif machine.condition == "spare":
@@ -125,15 +131,15 @@ def _add_host(machine: Machine, host: Row, units: list[Row], history: Row | None
         each.free *= machine.takes_work
 
 
-def _gpus(units: list[Row]) -> list[Gpus]:
-    models: dict[tuple[str, str], Gpus] = {}
+def _gpus(units: list[Row], models: Mapping[str, tuple[str, str | None]]) -> list[Gpus]:
+    kinds: dict[tuple[str, str], Gpus] = {}
     for row in (each for each in units if each.type == "GPU"):
-        kind = f"{row.vendor_id}:{row.product_id}", row.resource_class
-        model = models.setdefault(kind, Gpus(*kind))
+        ids = f"{row.vendor_id}:{row.product_id}"
+        model = kinds.setdefault((ids, row.resource_class), Gpus(ids, *models[ids], row.resource_class))
         model.total += row.units
         model.held += row.units * bool(row.held)
         model.free += row.units * (not (row.held or row.off or row.missing or row.quarantined))
-    return list(models.values())
+    return list(kinds.values())
 
 
 def _troubles(host: Row, units: list[Row], history: Row | None) -> Iterator[Trouble]:

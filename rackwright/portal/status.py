@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
-from accel_agent import deployables
 from compute_api import servers
 from rackwright.portal import fleet
 from scheduler import host_totals
@@ -64,7 +63,7 @@ def read(conn: sa.Connection, machines: list[fleet.Machine]) -> Status:
         dict(Counter(each.condition for each in machines)),
         servers.count_by_phase(conn),
         _zones(conn, [each for each in machines if each.host]),
-        _pools(conn, machines),
+        _pools(machines),
         concerns[:_MOST_TROUBLES],
         len(concerns),
     )
@@ -83,12 +82,12 @@ def _zones(conn: sa.Connection, machines: list[fleet.Machine]) -> list[Zone]:
     return [zones[name] for name in sorted(zones)]
 
 
-def _pools(conn: sa.Connection, machines: list[fleet.Machine]) -> list[GpuPool]:
-    models, pools = deployables.models(conn), dict[tuple[str, str, str], GpuPool]()
+def _pools(machines: list[fleet.Machine]) -> list[GpuPool]:
+    pools: dict[tuple[str, str, str], GpuPool] = {}
     for machine in machines:
         for gpus in machine.gpus:
             key = gpus.ids, machine.zone or "", gpus.resource_class
-            pool = pools.setdefault(key, GpuPool(*key[1:], *models[gpus.ids]))
+            pool = pools.setdefault(key, GpuPool(*key[1:], gpus.model, gpus.trait))
             pool.total += gpus.total
             pool.free += gpus.free
             pool.held += gpus.held

@@ -9,6 +9,7 @@ from tests.harness.waiting import until
 SERVE = """
 import os, sys, waitress
 port, os.environ["OS_KEYSTONE_CONFIG_DIR"] = sys.argv.pop(), sys.argv.pop()
+os.environ["HOME"] = os.environ["OS_KEYSTONE_CONFIG_DIR"]  # Its CORS middleware looks for the file itself.
 from keystone.wsgi.api import application
 waitress.serve(application, listen=f"127.0.0.1:{port}", threads=1)
 """
@@ -51,7 +52,7 @@ class Keystone:
         return Http(self.url).request("POST", "/v3/auth/tokens", body).headers["X-Subject-Token"]
 
     def add_user(self, name, role, *projects, domain="default"):
-        """Returns the ids of the user and of the projects, which are new. With none, the role is on the system."""
+        """Returns the ids of the user and of the new projects. With none, the role is on the system."""
         [role] = self.admin.get(f"/v3/roles?name={role}")["roles"]
         user = self._create("user", name=name, password="pw", domain_id=domain)
         places = [self._create("project", name=project, domain_id=domain) for project in projects]

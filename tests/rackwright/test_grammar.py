@@ -11,7 +11,9 @@ from click.testing import CliRunner
 
 from rackwright.cli import examples, output
 from rackwright.cli.main import rackwright as root
+from tests.harness.api import H100
 from tests.harness.commands import command
+from tests.harness.waiting import until
 
 # These run until they are stopped, or their output is another program's.
 WITHOUT_JSON = {"agent", "completion", "demo", "run", "serve", "service"}
@@ -108,3 +110,39 @@ def test_a_long_table_is_laid_out_as_a_short_one(capsys):
         return capsys.readouterr().out.splitlines()
 
     assert lines(1000)[:3] == lines(2)
+
+
+def test_what_people_try_by_habit_works_or_says_what_does(shared_site, printed):
+    where = "--state-dir", shared_site.state_dir
+    assert "Use 'openstack flavor list'" in command("flavor", "list", "--long", expect=2)
+    assert "Use 'rackwright accelerators'" in command("gpu", "list", expect=2)
+    assert "cmd.run 'df -h'" in command("exec", *where, "*", "--", "df", "-h", expect=2)
+    assert printed("quota") == printed("quota", "show") == printed("quota", "show", "admin")
+    assert "Name the project" in command("quota", "--gpus", "1", *where, expect=2)
+    assert printed("node", "list", "--condition", "off-duty") == printed(
+        "node", "list", "--condition", "off duty"
+    )
+
+
+def test_a_machine_is_shown_with_its_servers_and_who_holds_each_device(shared_site, printed):
+    admin = shared_site.admin
+    admin.add_host("shown-01", cpus=8, gpus=[H100, H100])
+    server = admin.create_server(admin.flavor("shown", {"resources:PGPU": 1}), name="trainer")
+    until(lambda: "held by trainer" in printed("accelerators", "list"))
+    shown = printed("host", "show", "shown-01")
+    assert shown == printed("node", "show", "shown-01")
+    assert ("Servers:   trainer" in shown, shown.count("held by trainer"), shown.count("not held")) == (
+        True,
+        1,
+        1,
+    )
+    assert printed("server", "show", server).startswith("trainer (")
+    assert "Did you mean shown-01?" in command(
+        "node", "show", "shown-1", "--state-dir", shared_site.state_dir, expect=1
+    )
+    [row] = [
+        row
+        for row in csv.DictReader(io.StringIO(printed("host", "list", "--csv")))
+        if row["Host"] == "shown-01"
+    ]
+    assert (row["PGPU free"], row["PGPU capacity"], row["VCPU capacity"]) == ("1", "2", "8")

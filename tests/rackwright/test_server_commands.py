@@ -38,7 +38,7 @@ def test_a_drain_moves_what_can_move_and_waits_for_the_rest(cloud, spawn):
     claim = cloud.admin.schedule({"VCPU": 1}, host="a")["placements"][0]["consumer_uuid"]
 
     status, said = drain("--deadline", "8s")
-    assert (status, cloud.admin.host("a")["disabled_reason"]) == (1, "drained")
+    assert (status, cloud.admin.host("a")["disabled_reason"]) == (1, "for a drain")
     assert {each["name"]: (each[HOST], each["status"]) for each in cloud.servers()} == {
         "live": ("b", "ACTIVE"),
         "stopped": ("b", "SHUTOFF"),

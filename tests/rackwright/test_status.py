@@ -60,6 +60,16 @@ def test_shares_held_back_hosts_and_tests_that_did_not_run(site, admin):
     assert (gated["condition"], gated["note"]) == ("off duty", "It gets work once a highstate has succeeded.")
 
 
+def test_a_host_in_maintenance_is_not_called_off_duty_while_it_takes_work(admin):
+    admin.add_host("h", gpus=[L4])
+    admin.put("/baremetal/v1/nodes/h/maintenance", {"reason": "A fan"})
+    shown = admin.get("/identity/machines/h")["machine"]
+    assert (shown["condition"], shown["gpus"][0]["free"]) == ("ready", 1)
+    assert shown["note"] == "In maintenance: A fan. It takes work until its host is disabled."
+    admin.patch("/placement/hosts/h", {"enabled": False})
+    assert admin.get("/identity/machines/h")["machine"]["condition"] == "off duty"
+
+
 def test_a_large_site_shares_a_reading_and_a_small_one_is_always_fresh(site, admin, monkeypatch):
     def names():
         return [each["name"] for each in admin.get("/identity/machines")["machines"]]

@@ -35,7 +35,9 @@ _BROKER_ADVICE = {
 def missing_database(conf: cfg.ConfigOpts) -> Finding | None:
     url = engines.configured_url(conf)
     if url.get_backend_name() == "sqlite" and not Path(str(url.database)).exists():
-        advice = "Give the server's --state-dir or --config-file, or run 'rackwright db upgrade'."
+        advice = (
+            "Give the server's --state-dir or --config-file. For a new site, run 'rackwright db upgrade'."
+        )
         return Finding("failed", f"There is no database at {url.database}.", advice)
     return None
 

@@ -10,7 +10,7 @@ const inOrder = new Intl.Collator("en", { numeric: true }).compare;
 export function fleet(query) {
   let machines;
   let readAt = -Infinity;
-  const search = field("Search by name, zone, rack or state", { type: "search", value: query.get("q") });
+  const search = field("Search by name, zone, rack, GPU model or state", { type: "search", value: query.get("q") });
   const input = search.querySelector("input");
   const map = live(async () => {
     if (performance.now() - readAt > FRESH_FOR) {
@@ -32,8 +32,8 @@ export function fleet(query) {
   return [h("div.search", {}, search), map];
 }
 
-function wordsOf({ name, uuid, host, zone, rack, condition, provision_state, power_state, troubles }) {
-  const shown = [name, host, zone, rack, condition, provision_state, power_state, ...troubles.map((each) => each.kind)];
+function wordsOf({ name, uuid, host, zone, rack, condition, provision_state, power_state, troubles, gpus }) {
+  const shown = [name, host, zone, rack, condition, provision_state, power_state, ...troubles.map((each) => each.kind), ...gpus.map((each) => each.model)];
   return { text: shown.join(" ").toLowerCase(), uuid };
 }
 

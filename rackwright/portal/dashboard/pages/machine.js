@@ -83,6 +83,8 @@ function actions(one, node, host, servers) {
   const put = (kind, target) => () => api.call("baremetal", "PUT", `/v1/nodes/${node.uuid}/states/${kind}`, { target });
   const cut = (target) => async () => api.call("baremetal", "PUT", `/v1/nodes/${node.uuid}/states/power?force=${await isIdle(host)}`, { target });
   const loss = servers.length ? ` This stops ${counted(servers.length, "server")}.` : "";
+  // What will be refused needs no yes.
+  const cutting = (label, target, question) => (host && isBusy(host) ? action(label, () => Promise.reject(drainFirst(host))) : action(label, cut(target), question + loss));
   const inspect = () => api.call(INTROSPECTION, "POST", `/v1/introspection/${node.uuid}`);
   const enable = async () => void (await api.call("placement", "PATCH", `/hosts/${host.uuid}`, { enabled: true }));
   const [state, hasPower] = [node.provision_state, node.driver !== "manual-management"];
@@ -95,8 +97,8 @@ function actions(one, node, host, servers) {
     host && action("Inspect", inspect),
     hasPower && node.power_state !== "power on" && action("Power on", put("power", "power on")),
     hasPower && node.power_state !== "power off" && [
-      action("Reboot", cut("rebooting"), `Cut the power of ${one.name}, and switch it on again?${loss}`),
-      action("Power off", cut("power off"), `Cut the power of ${one.name}?${loss}`),
+      cutting("Reboot", "rebooting", `Cut the power of ${one.name}, and switch it on again?`),
+      cutting("Power off", "power off", `Cut the power of ${one.name}?`),
     ],
     host && action("Drain", () => drain(host), `Disable ${host.name}, and move its servers elsewhere? Nothing is deleted.`),
     host && !host.enabled && action("Enable", enable),
@@ -104,16 +106,18 @@ function actions(one, node, host, servers) {
 }
 
 // The power of a host that is up is cut only by force, and from here only once it is drained.
+const isBusy = (host) => host.up && (host.enabled || host.consumers > 0);
+const drainFirst = (host) => new Error(`${host.name} takes or holds work. Drain it first.`);
+
 async function isIdle(host) {
   const now = host && (await api.get("placement", `/hosts/${host.uuid}`));
-  if (!now?.up) return false;
-  if (now.enabled || now.consumers) throw new Error(`${now.name} takes or holds work. Drain it first.`);
-  return true;
+  if (now && isBusy(now)) throw drainFirst(now);
+  return Boolean(now?.up);
 }
 
 // As the command does, this asks again until nothing is left.
 async function drain(host) {
-  if (host.enabled) await api.call("placement", "PATCH", `/hosts/${host.uuid}`, { enabled: false, disabled_reason: "drained" });
+  if (host.enabled) await api.call("placement", "PATCH", `/hosts/${host.uuid}`, { enabled: false, disabled_reason: "for a drain" });
   const [page, began] = [document.querySelector("main"), performance.now()];
   while (page.isConnected) {
     const { left } = await api.call("compute", "POST", `/os-hosts/${host.uuid}/drain`, { elapsed: (performance.now() - began) / 1000 });
