@@ -106,6 +106,7 @@ def test_a_host_shows_who_holds_its_devices_and_is_drained(ops, demo):
     ops.open("machines/gpu-east-02")
     ops.press("Drain", confirm=True)
     ops.sees("gpu-east-02 is empty.", "Disabled: for a drain")
+    ops.sees("out of use", within=".tree")
     [bmc] = [each.bmc for each in demo.rack.machines if each.name == "gpu-east-02"]
     ops.press("Reboot", confirm=True)
     until(lambda: bmc.commands[-2:] == ["ForceOff", "On"])
@@ -148,7 +149,7 @@ def test_servers_the_queue_and_what_would_fit(ops, demo):
     ops.page.get_by_label("GPU model").select_option(label="NVIDIA H100 80GB HBM3")
     ops.press("Check")
     ops.sees("No. It does not fit.", "The nearest is")
-    ops.sees("3 outside zone east", "the most on one is", within=".funnel")
+    ops.sees("3 outside zone east", "the most on one is", "NVIDIA H100", within=".funnel")
     ops.look("fit")
 
 

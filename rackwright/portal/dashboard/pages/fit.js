@@ -20,7 +20,8 @@ export function fit() {
     const together = await capacity(count);
     const singly = together.fits || count === 1 ? 0 : (await capacity(1)).fits;
     const waiting = together.fits ? ((await api.maybe("compute", "/queue"))?.queue ?? []).filter((each) => each.hosts_kept) : [];
-    answer.replaceChildren(funnel(together, count, singly, waiting.length));
+    const named = (text) => (given.trait ? text.replaceAll(given.trait, model.lastChild.selectedOptions[0].text) : text);
+    answer.replaceChildren(funnel(together, count, singly, waiting.length, named));
   };
   const fields = [amount("GPUs", "gpus", 1), model, amount("CPUs", "cpus", 4), amount("Memory, GiB", "memory", 16), amount("Disk, GiB", "disk", 0), zone, amount("Copies, all at once", "count", 1, 1)];
   return [section("A workload", form(ask, h("div.fields", {}, fields), h("button.primary", {}, "Check"))), answer];
@@ -35,8 +36,8 @@ function workload({ gpus, trait, cpus, memory, disk, zone }) {
   };
 }
 
-function funnel({ fits, exact, explanation: { summary, hosts, steps, nearest_miss: miss } }, count, singly, waiting) {
-  const stage = (left, removed, words) => h("li", {}, h("b", {}, number(left)), bar(hosts, [left ? "busy" : "bad", left], ["gone", removed]), h("span", {}, words));
+function funnel({ fits, exact, explanation: { summary, hosts, steps, nearest_miss: miss } }, count, singly, waiting, named) {
+  const stage = (left, removed, words) => h("li", {}, h("b", {}, number(left)), bar(hosts, [left ? "busy" : "bad", left], ["gone", removed]), h("span", {}, named(words)));
   const stages = steps.map((step) => {
     const notes = [step.most_free != null && `the most on one is ${step.most_free}`, step.best].filter(Boolean).join("; ");
     return stage(step.left, step.removed, `left, after ruling out ${number(step.removed)} ${step.lacking}${notes && ` (${notes})`}`);
@@ -48,7 +49,7 @@ function funnel({ fits, exact, explanation: { summary, hosts, steps, nearest_mis
     fits ? `Yes. ${yes}.` : `No. ${no}.`,
     waiting > 0 && h("p.problem", {}, "This counts hosts that are kept for ", h("a", { href: "#/servers" }, counted(waiting, "waiting request")), ". A new server cannot use those."),
     h("ol.funnel", {}, stage(hosts, 0, "hosts in all"), stages),
-    h("p", {}, summary),
-    !fits && !singly && miss && h("p", {}, "The nearest is ", link("machines", miss.host), `, ${miss.lacks.map((each) => each.lacking + (each.free == null ? "" : ` (it has ${each.free})`)).join(", and ")}.`),
+    h("p", {}, named(summary)),
+    !fits && !singly && miss && h("p", {}, "The nearest is ", link("machines", miss.host), `, ${miss.lacks.map((each) => named(each.lacking) + (each.free == null ? "" : ` (it has ${each.free})`)).join(", and ")}.`),
   );
 }

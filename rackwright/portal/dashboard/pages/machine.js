@@ -25,7 +25,7 @@ async function draw(name, retitle) {
     one.troubles.map((each) => h("p.problem", {}, badge(each.kind), " ", each.message)),
     h("div.actions", {}, actions(one, node, host, servers?.servers ?? [])),
     h("div.pair", {}, section("State", state(one, node, host)), section("Hardware", hardware(inventory?.inventory, node))),
-    section("Devices", topology(devices?.devices, node.properties.accelerators, servers?.servers ?? [])),
+    section("Devices", topology(devices?.devices, node.properties.accelerators, servers?.servers ?? [], one.takes_work)),
     host && section("Servers", table(
       ["Server", "Status", "Flavor"],
       (servers?.servers ?? []).map((each) => [link("servers", each.id, each.name), badge(each.status), each.flavor.original_name]),
