@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
+from benchmarks import targets
 from tests.harness.commands import free_port
 
 RACKWRIGHT = str(Path(sys.executable).with_name("rackwright"))
@@ -64,7 +65,7 @@ def resident_mb(pid: int) -> float:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def main() -> None:
+def main() -> int:
     help_seconds()  # Writes the bytecode.
     help_time = statistics.median(help_seconds() for _ in range(21))
     with tempfile.TemporaryDirectory() as folder:
@@ -75,17 +76,16 @@ def main() -> None:
             before = cpu_seconds(pid)
             time.sleep(IDLE_SECONDS)
             cpu_percent, memory = (cpu_seconds(pid) - before) / IDLE_SECONDS * 100, resident_mb(pid)
-    results = [
-        ("rackwright --help, median of 21", help_time, 0.2, "s"),
-        ("second start of serve until ready, median of 5", ready_time, 3, "s"),
-        ("idle resident memory", memory, 200, "MB"),
-        (f"idle CPU over {IDLE_SECONDS} s", cpu_percent, 1, "% of a core"),
-    ]
     print(f"Python {platform.python_version()} on {os.cpu_count()} {platform.machine()} CPUs")
-    for name, value, target, unit in results:
-        print(f"{name}: {value:.3g} {unit} ({'under' if value < target else 'NOT under'} {target})")
-    sys.exit(any(value >= target for _, value, target, _ in results))
+    return targets.report(
+        [
+            ("Seconds for rackwright --help, median of 21", help_time, "at most", 0.2),
+            ("Seconds until a second start of serve is ready, median of 5", ready_time, "at most", 3),
+            ("Idle resident memory, MB", memory, "at most", 200),
+            (f"Idle CPU over {IDLE_SECONDS} s, % of a core", cpu_percent, "at most", 1),
+        ]
+    )
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

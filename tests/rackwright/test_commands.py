@@ -20,9 +20,11 @@ def command(site):
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys, rackwright.cli.main; print(*sys.modules)"
-    loaded = set(run([sys.executable, "-c", script]).stdout.split())
-    assert "click" in loaded
+    script = "import sys; from rackwright.cli import main; main.rackwright(['--help'], standalone_mode=False)"
+    loaded = set(
+        run([sys.executable, "-c", f"{script}; print(*sys.modules, file=sys.stderr)"]).stderr.split()
+    )
+    assert "rackwright.cli.user" in loaded
     assert loaded.isdisjoint(
         {"sqlalchemy", "flask", "numpy", "pydantic", "oslo_config", "requests", "rich", "yaml"}
     )
