@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 import requests
-from keystoneauth1 import exceptions, session
+from keystoneauth1 import access, exceptions, session
 from keystoneauth1.identity import v3
 
 from rackwright_common.errors import SetupError
@@ -54,14 +54,10 @@ class Client:
         response = self.request(service, method, path, json=body, params=query)
         return response.json() if response.content else None
 
-    def sign_in(self) -> None:
+    def sign_in(self) -> access.AccessInfo:
         """Any call does this if need be."""
         with self._reaching(self._auth_url):
-            self._auth.get_access(self._session)
-
-    def project_id(self) -> str | None:
-        with self._reaching(self._auth_url):
-            return self._auth.get_access(self._session).project_id
+            return self._auth.get_access(self._session)
 
     def request(self, service: str, method: str, path: str, **more: Any) -> requests.Response:
         with self._reaching(self._auth_url):

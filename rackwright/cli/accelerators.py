@@ -39,14 +39,12 @@ def list_devices(client: "Client", host: str | None, problems: bool, as_json: bo
         output.print_json(found)
         return
     empty = "No device has a problem." if problems else "No host has reported a device."
-    print_devices(client, found, host, empty)
+    is_any_held = any(unit["holder"] for device in found for unit in device["units"])
+    print_devices(found, server.visible(client, "/servers", host) if is_any_held else [], empty)
 
 
-def print_devices(client: "Client", devices: list[Any], host: str | None, empty: str) -> None:
-    is_any_held = any(unit["holder"] for device in devices for unit in device["units"])
-    names = (
-        {each["id"]: each["name"] for each in server.visible(client, "/servers", host)} if is_any_held else {}
-    )
+def print_devices(devices: list[Any], servers: list[Any], empty: str) -> None:
+    names = {each["id"]: each["name"] for each in servers}
 
     def state(device: Any, unit: Any) -> str:
         held = unit["holder"] and f"held by {names.get(unit['holder'], unit['holder'])}"

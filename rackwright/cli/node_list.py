@@ -57,11 +57,11 @@ def show(client: "Client", name: str, as_json: bool) -> None:
     if host := found["host"]:
         from rackwright.cli import accelerators, server
 
-        servers = [each["name"] for each in server.visible(client, "/servers", host)]
-        output.say(f"{'Servers:':11}{', '.join(servers) or 'none'}")
+        servers = server.visible(client, "/servers", host)
+        output.say(f"{'Servers:':11}{', '.join(each['name'] for each in servers) or 'none'}")
         click.echo()
         devices = list(client.each("accelerator", "/v2/devices/detail", "devices", hostname=host))
-        accelerators.print_devices(client, devices, host, "It has reported no device.")
+        accelerators.print_devices(devices, servers, "It has reported no device.")
 
 
 def _cells(machine: Mapping[str, Any]) -> list[str | None]:

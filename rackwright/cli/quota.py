@@ -58,7 +58,7 @@ def show_quota(client: "Client", project: str | None, as_json: bool) -> None:
 def _show_quota(client: "Client", project: str | None, as_json: bool) -> None:
     from rackwright.client import segment
 
-    if not (project := project or client.project_id()):
+    if not (project := project or client.sign_in().project_id):
         raise click.UsageError("You are signed in to no project, so name one.")
     found = client.call("compute", "GET", f"/os-quota-sets/{segment(project)}/detail")["quota_set"]
     if as_json:
